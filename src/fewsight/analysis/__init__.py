@@ -1,0 +1,1 @@
+"""Measuring and showing: metrics, plots and reports."""

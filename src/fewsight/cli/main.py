@@ -1,0 +1,55 @@
+"""The `fewsight` program: its commands, its messages and its exit codes."""
+
+import io
+import logging
+import os
+import sys
+
+import typer
+
+from fewsight.cli import demo, download, embed, evaluate, fit, predict
+from fewsight.cli.groups import with_groups
+from fewsight.errors import FewsightError
+
+app = typer.Typer(
+    help="Label images, or images with their text, from class names and a few examples.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    demo.demo,
+    predict.predict,
+    evaluate.evaluate,
+    fit.fit,
+    embed.embed,
+    download.download,
+):
+    app.command()(with_groups(command))
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(record.getMessage(), file=sys.stderr)
+
+
+def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    log = logging.getLogger("fewsight")
+    log.handlers, log.propagate = [_Messages()], False
+    log.setLevel(logging.INFO)
+    try:
+        app(prog_name="fewsight")
+    except FewsightError as error:
+        _fail(str(error))
+    except OSError as error:
+        place = f" ({os.fsdecode(error.filename)})" if isinstance(error.filename, str) else ""
+        _fail(f"{error.strerror or error}{place}. Mend that and run the same command again.")
+
+
+def _fail(message: str) -> None:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(2)

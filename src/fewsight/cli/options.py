@@ -1,0 +1,176 @@
+"""The options that several commands share, and the objects that they stand for."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fewsight.errors import FewsightError
+
+if TYPE_CHECKING:
+    from fewsight.classifier import Classifier
+    from fewsight.items.layout import Layout
+    from fewsight.items.source import Source
+
+Data = Annotated[list[Path], typer.Argument(help="Image files, folders or tables.")]
+ModelFolder = Annotated[Path, typer.Argument(help="A folder that `fit` wrote.")]
+
+
+def option(panel: str, text: str, *flags: str, metavar: str | None = None) -> Any:
+    return typer.Option(
+        *flags, help=text, rich_help_panel=panel, metavar=metavar, show_default=False
+    )
+
+
+def output(text: str) -> Any:
+    return typer.Option("-o", "--output", help=text)
+
+
+def pairs(entries: list[str], flag: str) -> dict[str, str]:
+    """`KEY=VALUE` entries as a dict."""
+    if bad := [entry for entry in entries if "=" not in entry]:
+        raise FewsightError(f"{flag} takes KEY=VALUE, got {bad[0]!r}.")
+    return {key.strip(): value for key, _, value in (entry.partition("=") for entry in entries)}
+
+
+@dataclass
+class Reading:
+    image_column: Annotated[str | None, option("Tables", "The column of image paths.")] = None
+    text_column: Annotated[
+        list[str] | None, option("Tables", "The column of texts. Repeat it to join several.")
+    ] = None
+    label_column: Annotated[str | None, option("Tables", "The column of labels.")] = None
+    image_root: Annotated[
+        str | None, option("Tables", "Where image paths start. {label} is the row's label.")
+    ] = None
+    columns: Annotated[
+        str | None, option("Tables", "Names for a table with no header: image,text,label.")
+    ] = None
+    only_labels: Annotated[
+        str | None, option("Tables", "Keep only the items with these labels.", metavar="NAMES")
+    ] = None
+    download: Annotated[bool, option("Tables", "Fetch images given as URLs.", "--download")] = False
+
+    @property
+    def layout(self) -> "Layout":
+        from fewsight.items.class_lists import read_classes
+        from fewsight.items.layout import Layout
+
+        lists = {
+            "text_column": self.text_column or (),
+            "columns": self.columns.split(",") if self.columns else (),
+            "only_labels": list(read_classes(self.only_labels)),
+        }
+        return Layout(**asdict(self) | lists)
+
+    def source(self, data: Path | list[Path], labelled: bool = False, **more: Any) -> "Source":
+        from fewsight.items.source import Source
+
+        return Source(data, self.layout, labelled, **more)
+
+
+@dataclass
+class Running:
+    backbone: Annotated[
+        str | None,
+        option(
+            "Running", "siglip2-b16 (default), clip-b16, clip-rn50, coca-l14, hf-hub:… or a folder."
+        ),
+    ] = None
+    device: Annotated[str, option("Running", "auto (default), cpu, cuda, cuda:1 or mps.")] = "auto"
+    precision: Annotated[str, option("Running", "auto (default), int8, bfloat16 or float32.")] = (
+        "auto"
+    )
+    no_cache: Annotated[bool, option("Running", "Skip the embedding cache.", "--no-cache")] = False
+
+    @property
+    def params(self) -> dict[str, Any]:
+        named = {"backbone": self.backbone} if self.backbone else {}
+        return {
+            "device": self.device,
+            "precision": self.precision,
+            "cache": not self.no_cache,
+            **named,
+        }
+
+    def load(self, model: Path) -> "Classifier":
+        from fewsight.classifier import Classifier
+
+        return Classifier.load(model, **self.params)
+
+
+@dataclass
+class Fitting:
+    classes: Annotated[
+        str | None, option("Fitting", "Class names: cat,dog or a file.", metavar="NAMES")
+    ] = None
+    method: Annotated[
+        str | None, option("Fitting", "auto (default), zero-shot, prototype, linear or lora.")
+    ] = None
+    settings: Annotated[
+        list[str] | None,
+        option("Fitting", "A setting of the method.", "--set", metavar="KEY=VALUE"),
+    ] = None
+    shots: Annotated[int | None, option("Fitting", "Draw exactly this many examples a class.")] = (
+        None
+    )
+    seed: Annotated[int, option("Fitting", "The seed of the draw and of any training.")] = 0
+    skip_bad: Annotated[
+        bool, option("Fitting", "Leave out examples that cannot be read.", "--skip-bad")
+    ] = False
+
+    def classifier(self, running: Running) -> "Classifier":
+        from fewsight.classifier import Classifier
+        from fewsight.methods import make_method
+
+        method = make_method(self.method or "auto", pairs(self.settings or [], "--set"))
+        draw = {"shots": self.shots, "seed": self.seed, "skip_bad": self.skip_bad}
+        return Classifier(self.classes, method=method, **draw | running.params)
+
+
+@dataclass
+class Choosing:
+    model: Annotated[Path | None, option("Classifier", "A folder that `fit` wrote.")] = None
+    examples: Annotated[
+        list[Path] | None, option("Classifier", "Labelled examples to fit on the spot.")
+    ] = None
+
+    def inputs(self, fitting: Fitting) -> list[Any]:
+        return [*(self.examples or []), fitting.classes]
+
+    def classifier(self, fitting: Fitting, reading: Reading, running: Running) -> "Classifier":
+        if self.model:
+            if self.examples or fitting != Fitting():
+                raise FewsightError(
+                    "--model is already fitted. Drop --examples and the fitting options."
+                )
+            return running.load(self.model)
+        if not (self.examples or fitting.classes):
+            raise FewsightError("Give a classifier: --model, or --examples and/or --classes.")
+        examples = reading.source(self.examples, labelled=True) if self.examples else None
+        return fitting.classifier(running).fit(examples)
+
+
+@dataclass
+class Deciding:
+    coverage: Annotated[
+        float | None, option("Decisions", "List candidates that hold the true class this often.")
+    ] = None
+    priors: Annotated[
+        str | None, option("Decisions", "How common classes are: good=0.99,crack=0.002.")
+    ] = None
+    background: Annotated[
+        str | None, option("Decisions", "The ordinary class. Adds a `review` column.")
+    ] = None
+    recall: Annotated[
+        float | None, option("Decisions", "The share of the other items that `review` must catch.")
+    ] = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        given = pairs(self.priors.split(","), "--priors") if self.priors else {}
+        try:
+            return asdict(self) | {"priors": {name: float(p) for name, p in given.items()}}
+        except ValueError:
+            raise FewsightError(f"--priors takes CLASS=NUMBER, got {self.priors!r}.") from None

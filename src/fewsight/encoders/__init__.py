@@ -1,0 +1,1 @@
+"""Items to embeddings: backbones, tokenizers, runtimes and the cache."""

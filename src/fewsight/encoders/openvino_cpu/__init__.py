@@ -1,0 +1,1 @@
+"""The CPU runtime: towers converted to OpenVINO once, checked, cached and run."""

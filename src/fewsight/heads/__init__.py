@@ -1,0 +1,1 @@
+"""Embeddings to probabilities. Arrays in, arrays out: no files, no models."""

@@ -1,0 +1,1 @@
+"""Long runs: streaming answers into files, and carrying on after an interruption."""

@@ -1,0 +1,57 @@
+"""Running a job over a source, into a file or onto stdout."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fewsight.files import atomic, check_output_file
+from fewsight.items.item import Item
+from fewsight.items.source import Source
+from fewsight.jobs.columns import Columns
+from fewsight.jobs.job import Job
+from fewsight.jobs.journal import Answered, answered, resume, workspace
+from fewsight.jobs.writers import write_csv, writer_for
+from fewsight.model.answers import Answer
+from fewsight.progress import progress_bar
+
+#: Sees every row, also those replayed from an earlier run.
+Watcher = Callable[[Item, Answer], None]
+
+
+@dataclass
+class Tally:
+    rows: int = 0
+    errors: int = 0
+
+
+def check_output(output: Path, inputs: Sequence[str | Path | None]) -> None:
+    writer_for(output)
+    check_output_file(output, inputs)
+
+
+def run_job(
+    job: Job, source: Source, output: Path | None, watchers: Sequence[Watcher] = ()
+) -> Tally:
+    """Write one row per item. With no `output`, write CSV to stdout."""
+    columns = Columns(source.columns, source.types, job.fields)
+    tally = Tally()
+
+    def rows(pairs: Answered) -> Iterator[dict[str, Any]]:
+        with progress_bar("Working", source.expected_length) as bar:
+            for item, answer in pairs:
+                for watch in watchers:
+                    watch(item, answer)
+                tally.rows += 1
+                tally.errors += answer["error"] is not None
+                bar.update()
+                yield columns.row(item.fields, answer)
+
+    if output is None:
+        write_csv(sys.stdout, columns, rows(answered(job, source)))
+        return tally
+    check_output(output, source.files)
+    with workspace(output) as folder, atomic(output, staging=folder) as draft:
+        writer_for(output)(draft, columns, rows(resume(job, source, folder)))
+    return tally

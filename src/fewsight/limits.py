@@ -1,0 +1,6 @@
+"""The largest inputs that fewsight takes. Each is above what users really bring."""
+
+MAX_PIXELS = 250_000_000
+MAX_IMAGE_BYTES = 1_000_000_000
+MAX_TEXT_CHARACTERS = 100_000
+MAX_CLASSES = 5_000

@@ -1,0 +1,1 @@
+"""A fitted model: how it is made, how it answers, and its saved form."""

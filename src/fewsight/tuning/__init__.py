@@ -1,0 +1,1 @@
+"""Training by gradient: augmentation, the linear probe, and LoRA."""
