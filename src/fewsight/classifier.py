@@ -15,7 +15,7 @@ from fewsight.encoders.encoder import Encoder, Hardware
 from fewsight.errors import FewsightError, listing
 from fewsight.heads.estimate import Estimate
 from fewsight.items.class_lists import Names, read_classes
-from fewsight.items.draws import draw_shots
+from fewsight.items.draws import draw_shots, sample
 from fewsight.items.item import Item
 from fewsight.items.python_input import as_source, iterate_items, labelled_items
 from fewsight.jobs.job import Embedder
@@ -26,6 +26,8 @@ from fewsight.model.fitting import checked_classes, fit_model
 from fewsight.model.model import Model
 from fewsight.model.storage import load_model, save_model
 from fewsight.progress import progress_bar
+
+MOST_UNLABELLED = 2000
 
 
 @dataclass(eq=False)
@@ -50,8 +52,14 @@ class Classifier:
     precision: str = "auto"
     cache: bool = True
 
-    def fit(self, X: Any = None, y: Any = None, *, validation: Any = None) -> Self:
-        """Learn from examples, labelled by `y` or by themselves, or from `classes` alone."""
+    def fit(
+        self, X: Any = None, y: Any = None, *, validation: Any = None, unlabelled: Any = None
+    ) -> Self:
+        """Learn from examples, labelled by `y` or by themselves, or from `classes` alone.
+
+        Trained methods score `validation` after each epoch. `auto` also learns from a sample of
+        `unlabelled`.
+        """
         method, named = make_method(self.method), read_classes(self.classes)
         items = labelled_items(X, y)
         if X is not None and not items:
@@ -67,6 +75,9 @@ class Classifier:
             seed=self.seed,
             skip_bad=self.skip_bad,
             validation=labelled_items(validation),
+            unlabelled=sample(
+                () if unlabelled is None else iterate_items(unlabelled), MOST_UNLABELLED
+            ),
         )
         return self
 

@@ -69,6 +69,6 @@ class Embeddings:
             name: np.concatenate(
                 [p.views.get(name, np.zeros((len(p), width), np.float32)) for p in parts]
             )
-            for name, width in widths.items()
+            for name, width in sorted(widths.items())
         }
         return Embeddings(views, np.concatenate([p.keys for p in parts] or [np.zeros((0, 2), str)]))

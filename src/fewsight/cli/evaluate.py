@@ -27,8 +27,8 @@ def evaluate(
     """Measure a classifier on labelled data."""
     source = reading.source(data, labelled=True)
     if folds is not None:
-        if choosing != Choosing():
-            raise FewsightError("--folds fits on DATA itself. Drop --model and --examples.")
+        if choosing != Choosing() or fitting.unlabelled or fitting.validation:
+            raise FewsightError("--folds fits on DATA alone. Drop --model and any other data.")
         evaluation = fitting.classifier(running).cross_validate(
             source, folds=folds, group_column=group_column, **deciding.options
         )

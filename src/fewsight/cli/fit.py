@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fewsight.cli.options import Fitting, Reading, Running, option, output
+from fewsight.cli.options import Fitting, Reading, Running, output
 
 if TYPE_CHECKING:
     from fewsight.classifier import Classifier
@@ -19,23 +19,15 @@ def fit(
     examples: Annotated[
         list[Path] | None, typer.Argument(help="A folder with a sub-folder per class, or a table.")
     ] = None,
-    validation: Annotated[
-        Path | None, option("Fitting", "Labelled data to score after each epoch.", metavar="DATA")
-    ] = None,
 ) -> None:
     """Fit a classifier and save it."""
     from fewsight.model.storage import check_model_folder
 
     check_model_folder(model)
-    classifier = fitting.classifier(running).fit(
-        reading.source(examples, labelled=True) if examples else None,
-        validation=reading.source(validation, labelled=True) if validation else None,
-    )
+    classifier = fitting.fit(examples, reading, running)
     classifier.save(model)
     fitted = classifier.model_
-    print(
-        f"Saved {model}: {len(fitted.classes)} classes, {sum(fitted.counts)} examples, {fitted.method}."
-    )
+    print(f"Saved {model}: {len(fitted.classes)} classes, {sum(fitted.counts)} examples.")
     _print_expectations(classifier)
 
 
@@ -55,7 +47,5 @@ def _print_expectations(classifier: "Classifier") -> None:
     if classifier.suspects_:
         print(f"May be mislabelled ({len(classifier.suspects_)}):")
     for suspect in classifier.suspects_[:10]:
-        item = suspect.item
-        print(
-            f"  {item.name}: {item.label}, looks like {suspect.looks_like} ({suspect.confidence:.0%})"
-        )
+        item, likeness = suspect.item, f"{suspect.looks_like} ({suspect.confidence:.0%})"
+        print(f"  {item.name}: {item.label}, looks like {likeness}")

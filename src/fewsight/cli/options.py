@@ -119,6 +119,19 @@ class Fitting:
     skip_bad: Annotated[
         bool, option("Fitting", "Leave out examples that cannot be read.", "--skip-bad")
     ] = False
+    unlabelled: Annotated[
+        Path | None, option("Fitting", "Unlabelled items for auto to learn from.", metavar="DATA")
+    ] = None
+    validation: Annotated[
+        Path | None, option("Fitting", "Labelled items to score after each epoch.", metavar="DATA")
+    ] = None
+
+    def fit(self, examples: list[Path] | None, reading: Reading, running: Running) -> "Classifier":
+        return self.classifier(running).fit(
+            reading.source(examples, labelled=True) if examples else None,
+            validation=reading.source(self.validation, labelled=True) if self.validation else None,
+            unlabelled=reading.source(self.unlabelled) if self.unlabelled else None,
+        )
 
     def classifier(self, running: Running) -> "Classifier":
         from fewsight.classifier import Classifier
@@ -137,7 +150,7 @@ class Choosing:
     ] = None
 
     def inputs(self, fitting: Fitting) -> list[Any]:
-        return [*(self.examples or []), fitting.classes]
+        return [*(self.examples or []), fitting.classes, fitting.unlabelled, fitting.validation]
 
     def classifier(self, fitting: Fitting, reading: Reading, running: Running) -> "Classifier":
         if self.model:
@@ -148,8 +161,7 @@ class Choosing:
             return running.load(self.model)
         if not (self.examples or fitting.classes):
             raise FewsightError("Give a classifier: --model, or --examples and/or --classes.")
-        examples = reading.source(self.examples, labelled=True) if self.examples else None
-        return fitting.classifier(running).fit(examples)
+        return fitting.fit(self.examples, reading, running)
 
 
 @dataclass

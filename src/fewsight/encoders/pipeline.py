@@ -67,7 +67,7 @@ class Pipeline:
             shapes = {name: v.shape for work in batch for name, v in work.views.items()}
             views = {
                 name: np.stack([w.views.get(name, np.zeros(shape, np.float32)) for w in batch])
-                for name, shape in shapes.items()
+                for name, shape in sorted(shapes.items())
             }
             keys = np.array([(work.image_key, work.text and digest(work.text)) for work in batch])
             errors = [work.error for work in batch]

@@ -1,7 +1,7 @@
 """The default head. docs/concepts.md explains it, and how its constants were chosen.
 
 1. The class names give zero-shot scores, for the image and for the text.
-2. Ridge regressions on groups of views learn what those scores get wrong on the examples.
+2. Ridge regressions on the image, middle and text views learn what those scores get wrong.
 3. The weights of all these experts are fitted to their held-out scores, which also calibrates
    them. With one example a class nothing can be held out, and the prior weights stand.
 4. If those scores show some labels to be wrong, all this is done again without them.
@@ -20,16 +20,17 @@ from fewsight.heads.ridge import ridge
 from fewsight.heads.wrong_labels import wrong_labels
 
 #: Prior weights at one example a class. They fall with the number of examples to this power.
-PRIOR = {"names": 1.15, IMAGE: 3.3, "middle": 5.5, TEXT: 11.0, "all": 5.5}
-PRIOR_DECAY = -0.3
-#: Two parts of one item tell much the same, and a lone group has no others to back it.
-BOTH_PARTS, LONE_GROUP = 0.55, 0.75
+PRIOR = {"names": 1.25, IMAGE: 5.8, "middle": 8.0, TEXT: 13.7}
+PRIOR_DECAY = -0.22
+#: An item's image and text tell much the same. A lone regression has no other to correct it.
+BOTH_PARTS, LONE_GROUP = 0.5, 0.63
 #: The prior variance of the weights' logarithms: each one's own, and that which all share.
-NAME_SPREAD, RIDGE_SPREAD, SHARED_SPREAD = 0.15, 0.45, 0.05
-#: The ridge penalty at one example a class, and the power by which it grows.
-PENALTY, PENALTY_GROWTH = 0.26, 0.23
+NAME_SPREAD, RIDGE_SPREAD, SHARED_SPREAD = 0.11, 0.27, 0.05
+#: The ridge penalties at one example a class, and the power by which they grow.
+PENALTY = {IMAGE: 0.36, "middle": 0.08, TEXT: 0.22}
+PENALTY_GROWTH = 0.47
 #: The regressions' target is the label less this share of the softened zero-shot probabilities.
-EXPLAINED, SOFTENING = 0.75, 0.55
+EXPLAINED, SOFTENING = 0.73, 0.53
 #: The head start of a class with no examples. One with n gets 1 / (n + 1) of it.
 HEAD_START = 0.5
 
@@ -52,9 +53,9 @@ def _fit(examples: Examples) -> Expert:
     guess = softmax(SOFTENING * np.mean([expert.held_out for expert in names], axis=0))
     targets = examples.one_hot - EXPLAINED * guess
     targets -= targets.mean(axis=1, keepdims=True)
-    noise = PENALTY * shots**PENALTY_GROWTH * counts[examples.labels] / shots
+    noise = shots**PENALTY_GROWTH * counts[examples.labels] / shots
     groups = _groups(list(examples.views))
-    fits = [ridge(examples, views, targets, noise) for views in groups.values()]
+    fits = [ridge(examples, views, targets, PENALTY[key] * noise) for key, views in groups.items()]
     experts = names + [_evened(fit, counts) for fit in fits]
 
     prior = np.array([PRIOR[key] for key in ["names"] * len(names) + list(groups)])
@@ -70,7 +71,7 @@ def _groups(views: list[str]) -> dict[str, list[str]]:
     groups = {part: [part] for part in (IMAGE, TEXT) if part in views}
     if middle := [view for view in views if view not in groups]:
         groups["middle"] = middle
-    return groups | ({"all": views} if len(groups) > 1 else {})
+    return groups
 
 
 def _evened(expert: Expert, counts: Array) -> Expert:

@@ -9,7 +9,7 @@ from fewsight.heads.affine import Affine
 from fewsight.heads.examples import Examples, Expert
 
 #: Channels are scaled to like variance, but a quiet one no further than this share of the mean.
-VARIANCE_FLOOR = 0.25
+VARIANCE_FLOOR = 0.1
 #: Past the number of features, each fold costs a fit of its own.
 FOLDS_WHEN_FEW, FOLDS_WHEN_MANY = 32, 8
 

@@ -1,7 +1,8 @@
-"""Drawing the same number of examples from each class."""
+"""Random draws of items: the same number from each class, or a plain sample."""
 
+import heapq
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from fewsight.errors import FewsightError
 from fewsight.items.item import Item, Label
@@ -37,3 +38,9 @@ def draw_shots(
         for name, group in groups.items()
         for item in random.Random(f"{seed} {name}").sample(group, shots)
     ]
+
+
+def sample(items: Iterable[Item], most: int, seed: int = 0) -> list[Item]:
+    """Up to `most` random items in random order, without holding the others."""
+    rng = random.Random(seed)
+    return heapq.nsmallest(most, items, key=lambda _: rng.random())

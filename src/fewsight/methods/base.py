@@ -31,6 +31,7 @@ class Task:
     wordings: list[str]
     seed: int = 0
     validation: "Task | None" = None
+    unlabelled: Embeddings | None = None
 
     @property
     def shots(self) -> int:

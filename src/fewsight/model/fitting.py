@@ -14,7 +14,7 @@ from fewsight.heads.estimate import estimate, suspects
 from fewsight.items.item import Item, Label
 from fewsight.items.labels import Matcher, find_classes
 from fewsight.limits import MAX_CLASSES
-from fewsight.methods import Method, ZeroShot
+from fewsight.methods import Auto, Method, ZeroShot
 from fewsight.methods.base import Task
 from fewsight.model.model import Model
 from fewsight.progress import log
@@ -38,13 +38,18 @@ def fit_model(
     seed: int = 0,
     skip_bad: bool = False,
     validation: Sequence[Item] = (),
+    unlabelled: Sequence[Item] = (),
 ) -> tuple[Model, list[Suspect]]:
+    if unlabelled and not (isinstance(method, Auto) and items):
+        raise FewsightError("--unlabelled needs the method auto, and some labelled examples.")
     classes = checked_classes(items, named)
     descriptions = [{str(k): v for k, v in named.items()}.get(str(name)) for name in classes]
     wordings = [d or str(c).replace("_", " ") for c, d in zip(classes, descriptions, strict=True)]
     task = replace(_task(items, classes, wordings, encoder, skip_bad), seed=seed)
     if validation:
         task = replace(task, validation=_task(validation, classes, wordings, encoder, skip_bad))
+    if unlabelled:
+        task = replace(task, unlabelled=encoder.embed(unlabelled)[0])
     counts = np.bincount(task.labels, minlength=len(classes))
     if method.needs_examples and not task.items:
         raise FewsightError(f"{method.name} needs examples. Give some, or use --method auto.")
