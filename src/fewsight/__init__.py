@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from fewsight.items.source import Source as Source
     from fewsight.items.source import read_items as read_items
     from fewsight.methods.auto import Auto as Auto
+    from fewsight.methods.linear import Linear as Linear
+    from fewsight.methods.lora import Lora as Lora
     from fewsight.methods.prototype import Prototype as Prototype
     from fewsight.methods.zero_shot import ZeroShot as ZeroShot
 
@@ -32,6 +34,8 @@ _HOMES = {
     "Source": "items.source",
     "read_items": "items.source",
     "Auto": "methods.auto",
+    "Linear": "methods.linear",
+    "Lora": "methods.lora",
     "Prototype": "methods.prototype",
     "ZeroShot": "methods.zero_shot",
 }

@@ -19,6 +19,10 @@ def modality(view: str) -> str:
     return view.partition("@")[0]
 
 
+def is_middle(view: str) -> bool:
+    return view != modality(view)
+
+
 def unit(vectors: Array) -> Array:
     """Scale each row to length one. A row of zeros stays as it is."""
     length = np.linalg.norm(vectors, axis=-1, keepdims=True)

@@ -8,7 +8,7 @@ import open_clip
 import timm
 import torch
 from open_clip.modified_resnet import ModifiedResNet
-from open_clip.transformer import VisionTransformer, text_global_pool
+from open_clip.transformer import ResidualAttentionBlock, VisionTransformer, text_global_pool
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -62,6 +62,9 @@ class ImageTower(nn.Module):
     def stem(self, x: Tensor) -> Any:
         return x
 
+    def last_block(self, x: Tensor) -> Any:
+        return self.blocks[-1](x)
+
     def pool(self, x: Any) -> Any:
         return x[0] if isinstance(x, tuple) else x
 
@@ -87,7 +90,7 @@ class ImageTower(nn.Module):
         x = self.enter(x) if start == 0 else x
         outputs = {}
         for done, block in enumerate(list(self.blocks)[start:stop], start + 1):
-            x = block(x)
+            x = block(x) if done < depth else self.last_block(x)
             if done < depth:
                 outputs[f"state{done}"] = x
             if done in middle_cuts(depth):
@@ -110,6 +113,19 @@ class _ClipViT(ImageTower):
 
     def stem(self, x: Tensor) -> Any:
         return self.visual._embeds(x)
+
+    def last_block(self, x: Tensor) -> Any:
+        block, visual = self.blocks[-1], self.visual
+        if (
+            visual.attn_pool
+            or visual.pool_type != "tok"
+            or type(block) is not ResidualAttentionBlock
+        ):
+            return block(x)
+        # Only the class token is pooled, so only it needs to go through.
+        normed = block.ln_1(x)
+        token = x[:, :1] + block.ls_1(block.attention(normed[:, :1], normed, normed))
+        return token + block.ls_2(block.mlp(block.ln_2(token)))
 
     def pool(self, x: Tensor) -> Any:
         pooled = self.visual._pool(x)[0]

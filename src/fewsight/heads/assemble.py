@@ -26,8 +26,11 @@ class Assembly:
     held_out: Array
 
 
-def assemble(scorer: Scorer, examples: Examples) -> Assembly:
-    """Fit `scorer` for each kind of item. A kind that no example informs is judged by name."""
+def assemble(scorer: Scorer, examples: Examples, familiar_by: list[str] | None = None) -> Assembly:
+    """Fit `scorer` for each kind of item. A kind that no example informs is judged by name.
+
+    `familiar_by` limits the views by which an image can be unfamiliar.
+    """
     learnt: dict[str, Expert] = {}
     scores: dict[str, Affine] = {}
     familiarity, held_out = {}, {}
@@ -44,7 +47,7 @@ def assemble(scorer: Scorer, examples: Examples) -> Assembly:
         else:
             expert = learnt[kind] = scorer(seen)
         scores[kind] = expert.scores
-        if kind in (IMAGE, TEXT) and (margins := fit_familiarity(seen)):
+        if kind in (IMAGE, TEXT) and (margins := fit_familiarity(seen, familiar_by)):
             familiarity[kind] = margins
         probabilities = softmax(expert.held_out).astype(np.float32)
         own = examples.embeddings.is_kind(kind)[rows] & seen.testable

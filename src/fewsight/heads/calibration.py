@@ -14,16 +14,23 @@ FOLDS = 5
 SPREAD = 2.0
 
 
-def cross_validate(fit: Callable[[Array], Affine], examples: Examples) -> Expert:
-    """Fit on all the examples, and on all but each fold. `fit` takes the mask to learn from."""
+def cross_validate(fit: Callable[[Examples], Affine], examples: Examples) -> Expert:
+    """Fit on all the examples, and on all but each fold."""
     held_out = np.zeros(examples.one_hot.shape, np.float32)
     if examples.testable.any():
         for fold in examples.folds(FOLDS):
-            held_out[fold] = fit(~fold)(examples[fold].views)
-    return Expert(fit(np.ones(len(examples), bool)), held_out)
+            held_out[fold] = fit(examples[~fold])(examples[fold].views)
+    return Expert(fit(examples), held_out)
 
 
 def calibrate(expert: Expert, examples: Examples, rows: Array, prior: float = 1.0) -> Expert:
     """Scale an expert's scores by the factor that suits its held-out scores on `rows`."""
     scores = [expert.held_out[rows]]
     return mix([expert], fit_weights(scores, examples[rows], np.array([prior]), np.eye(1) * SPREAD))
+
+
+def margin(scores: Affine, examples: Examples) -> float:
+    """How far, on average, an example's own class scores above the mean class."""
+    values = scores(examples.views)
+    own = values[np.arange(len(examples)), examples.labels] - values.mean(axis=1)
+    return max(float(examples.balance @ own), 1e-9)

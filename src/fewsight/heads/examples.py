@@ -20,6 +20,8 @@ class Examples:
     kind: str = "image+text"
     #: Image embeddings of augmented copies, as copies × examples × width.
     augmented: Array | None = None
+    #: For a tuned encoder, the mask of the examples that it was not tuned on.
+    unseen: Array | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -30,6 +32,7 @@ class Examples:
             embeddings=self.embeddings[rows],
             labels=self.labels[rows],
             augmented=None if self.augmented is None else self.augmented[:, rows],
+            unseen=None if self.unseen is None else self.unseen[rows],
         )
 
     @property
@@ -63,12 +66,12 @@ class Examples:
 
     @cached_property
     def testable(self) -> Array:
-        """The examples whose class keeps another example when they are held out."""
+        """The examples whose class has another, and which the encoder was not tuned on."""
         varied = np.zeros(len(self.names), bool)
         first = np.zeros(len(self.names), int)
         first[self.labels] = self.ranks
         varied[self.labels[self.ranks != first[self.labels]]] = True
-        return varied[self.labels]
+        return varied[self.labels] & (True if self.unseen is None else self.unseen)
 
     def training_copies(self, part: str) -> Array:
         """A view as copies × examples × width: the augmented copies, or the view alone."""

@@ -16,7 +16,7 @@ MOST_LANDMARKS = 1024
 FOLDS = 16
 
 
-def fit_familiarity(examples: Examples) -> Affine | None:
+def fit_familiarity(examples: Examples, views: list[str] | None = None) -> Affine | None:
     """Margins for one modality, or None where the examples are too few to set a limit."""
     folds = examples.folds(FOLDS)
     if len(folds) < 2:
@@ -24,7 +24,7 @@ def fit_familiarity(examples: Examples) -> Affine | None:
         folds = [examples.labels % FOLDS == i for i in np.unique(examples.labels % FOLDS)]
     if len(folds) < 2:
         return None
-    names = list(examples.views)
+    names = [name for name in examples.views if name in (views or ())] or list(examples.views)
     features = np.hstack([examples.views[name] for name in names]) / len(names) ** 0.5
     nearest = np.empty(len(examples))
     for fold in folds:

@@ -6,10 +6,12 @@ from typing import Any
 from fewsight.errors import FewsightError, listing
 from fewsight.methods.auto import Auto
 from fewsight.methods.base import Method
+from fewsight.methods.linear import Linear
+from fewsight.methods.lora import Lora
 from fewsight.methods.prototype import Prototype
 from fewsight.methods.zero_shot import ZeroShot
 
-METHODS: dict[str, type[Method]] = {m.name: m for m in (Auto, ZeroShot, Prototype)}
+METHODS: dict[str, type[Method]] = {m.name: m for m in (Auto, ZeroShot, Prototype, Linear, Lora)}
 
 
 def make_method(method: str | Method, settings: Mapping[str, Any] | None = None) -> Method:

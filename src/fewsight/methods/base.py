@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -17,7 +17,6 @@ from fewsight.items.item import Item
 TEMPLATES = ("{}", "a photo of a {}.", "this is a photo of {}.")
 
 Share = Annotated[float, Field(ge=0, le=1)]
-Count = Annotated[int, Field(ge=1)]
 
 
 @dataclass(frozen=True)
@@ -53,6 +52,7 @@ class Method(BaseModel):
 
     name: ClassVar[str]
     needs_examples: ClassVar[bool] = True
+    needs_every_class: ClassVar[bool] = False
 
     #: Prompts, with `{}` for the class. A class's embedding is the mean over them.
     templates: tuple[str, ...] = Field(TEMPLATES, min_length=1)
@@ -82,9 +82,13 @@ class Method(BaseModel):
     def fit(self, task: Task, encoder: Encoder) -> Fit:
         """A head, and the encoder that it belongs to."""
 
-    def for_shots(self, shots: int) -> "Method":
-        """These settings, with the defaults that follow the number of examples filled in."""
-        return self
+    def defaults(self, shots: int) -> dict[str, Any]:
+        """Values for the settings that were left at None."""
+        return {}
+
+    def for_shots(self, shots: int) -> Self:
+        unset = {key: v for key, v in self.defaults(shots).items() if getattr(self, key) is None}
+        return self.model_copy(update=unset)
 
     def prompts(self, task: Task) -> list[str]:
         return [t.replace("{}", wording) for wording in task.wordings for t in self.templates]
@@ -93,3 +97,8 @@ class Method(BaseModel):
         prompts = encoder.embed_texts(self.prompts(task))
         names = unit(prompts.reshape(len(task.wordings), len(self.templates), -1).mean(axis=1))
         return Examples(task.embeddings, task.labels, names)
+
+
+def by_shots(table: dict[int, Any], shots: int) -> Any:
+    """The row of the largest shot count that `shots` reaches."""
+    return table[max(count for count in table if count <= max(shots, 1))]

@@ -1,15 +1,16 @@
 """The prototype method."""
 
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from fewsight.encoders.encoder import Encoder
 from fewsight.heads.assemble import assemble
 from fewsight.heads.calibration import calibrate, cross_validate
 from fewsight.heads.examples import Examples, Expert
 from fewsight.heads.prototype import prototypes
-from fewsight.methods.base import Count, Fit, Method, Share, Task
+from fewsight.methods.base import Fit, Method, Share, Task
 from fewsight.tuning.augment import Level, embed_copies
+from fewsight.tuning.settings import Count
 
 
 class Prototype(Method):
@@ -24,11 +25,8 @@ class Prototype(Method):
     views: Count = 5
     calibrate: bool = True
 
-    def for_shots(self, shots: int) -> "Prototype":
-        default = 0.7 if shots == 1 else 0.5
-        return (
-            self.model_copy(update={"text_weight": default}) if self.text_weight is None else self
-        )
+    def defaults(self, shots: int) -> dict[str, Any]:
+        return {"text_weight": 0.7 if shots == 1 else 0.5}
 
     def fit(self, task: Task, encoder: Encoder) -> Fit:
         copies = embed_copies(
@@ -39,5 +37,5 @@ class Prototype(Method):
 
     def score(self, examples: Examples) -> Expert:
         weight = self.text_weight or 0.0
-        expert = cross_validate(lambda rows: prototypes(examples[rows], weight), examples)
+        expert = cross_validate(lambda subset: prototypes(subset, weight), examples)
         return calibrate(expert, examples, examples.testable) if self.calibrate else expert

@@ -55,6 +55,10 @@ def fit_model(
         raise FewsightError(f"{method.name} needs examples. Give some, or use --method auto.")
     if task.items and not counts.all():
         bare = listing(name for name, n in zip(classes, counts, strict=True) if not n)
+        if method.needs_every_class:
+            raise FewsightError(
+                f"{method.name} needs examples of {bare} too. Or use --method auto."
+            )
         log.info("No examples of %s: judging by the name alone.", bare)
     _check_wordings(classes, wordings, counts * (not isinstance(method, ZeroShot)), encoder)
 
