@@ -20,7 +20,9 @@ FEWSIGHT = [sys.executable, "-m", "fewsight"]
 
 
 def run(*command):
-    return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True).stdout
+    return subprocess.run(
+        list(map(str, command)), check=True, capture_output=True, text=True
+    ).stdout
 
 
 def as_folder(items, folder):
@@ -33,7 +35,19 @@ def as_folder(items, folder):
 def ours(examples, test, seed, views):
     model, start = examples.with_name(f"model-{seed}-{views}"), time.perf_counter()
     settings = ["--method", "lora", "--set", "recipe=published", "--set", f"views={views}"]
-    run(*FEWSIGHT, "fit", examples, "--backbone", "clip-b16", "--no-cache", "--seed", seed, *settings, "-o", model)
+    run(
+        *FEWSIGHT,
+        "fit",
+        examples,
+        "--backbone",
+        "clip-b16",
+        "--no-cache",
+        "--seed",
+        seed,
+        *settings,
+        "-o",
+        model,
+    )
     seconds = time.perf_counter() - start
     metrics = json.loads(run(*FEWSIGHT, "evaluate", test, "--model", model, "--json"))
     return seconds, metrics["accuracy"], metrics["ece"]
@@ -51,7 +65,10 @@ def main():
         test = as_folder(read_items(options.data / "test.csv"), Path(scratch, "test"))
         for seed in range(options.seeds):
             examples = as_folder(draw_shots(train, 5, seed), Path(scratch, f"examples-{seed}"))
-            peer = [*map(float, run(sys.executable, script, backbone, examples, test, seed).split()), np.nan]
+            peer = [
+                *map(float, run(sys.executable, script, backbone, examples, test, seed).split()),
+                np.nan,
+            ]
             results.append([peer, ours(examples, test, seed, 0), ours(examples, test, seed, 5)])
             print(np.round(results[-1], 3).tolist(), file=sys.stderr, flush=True)
     means, spreads = np.mean(results, axis=0), np.std(results, axis=0)

@@ -39,7 +39,9 @@ def main(backbone, examples, test, seed):
     classifier = nn.Linear(width, len(data.classes))
     nn.init.zeros_(classifier.weight)
     projection = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 128))
-    trained = [p for p in nn.ModuleList([tower, classifier, projection]).parameters() if p.requires_grad]
+    trained = [
+        p for p in nn.ModuleList([tower, classifier, projection]).parameters() if p.requires_grad
+    ]
     optimiser = torch.optim.AdamW(trained, 1e-3, weight_decay=0.05)
 
     def features(images):
@@ -51,7 +53,9 @@ def main(backbone, examples, test, seed):
         batches = stratified_batches(np.array(data.targets), 24, 3, rng)
         weight = 0.05 + 0.25 * epoch / (EPOCHS - 1)
         tau = 0.07 + 0.13 * (1 + math.cos(math.pi * epoch / (EPOCHS - 1))) / 2
-        for i, (images, labels) in enumerate(torch.utils.data.DataLoader(data, batch_sampler=batches)):
+        for i, (images, labels) in enumerate(
+            torch.utils.data.DataLoader(data, batch_sampler=batches)
+        ):
             done = (epoch + (i + 0.5) / len(batches)) / EPOCHS
             rate = done / 0.1 if done < 0.1 else (1 + math.cos(math.pi * (done - 0.1) / 0.9)) / 2
             optimiser.param_groups[0]["lr"] = 1e-3 * rate

@@ -13,14 +13,17 @@ from fewsight.embeddings import IMAGE, TEXT, Array
 from fewsight.encoders.backbones import DEFAULT, find_backbone
 from fewsight.encoders.encoder import Encoder, Hardware
 from fewsight.errors import FewsightError, listing
+from fewsight.extras import require
 from fewsight.heads.estimate import Estimate
 from fewsight.items.class_lists import Names, read_classes
 from fewsight.items.draws import draw_shots, sample
 from fewsight.items.item import Item
 from fewsight.items.python_input import as_source, iterate_items, labelled_items
-from fewsight.jobs.job import Embedder
+from fewsight.items.remote import as_address
+from fewsight.jobs.job import Embedder, Job
 from fewsight.jobs.run import Tally, run_job
 from fewsight.methods import Method, make_method
+from fewsight.model.acceleration import Verdict, accelerate
 from fewsight.model.answers import Answer, Answerer, Options
 from fewsight.model.fitting import checked_classes, fit_model
 from fewsight.model.model import Model
@@ -110,14 +113,19 @@ class Classifier:
         answerer = Answerer(self._model, Options(**options))
         return (answer for batch in answerer(iterate_items(X)) for answer in batch)
 
-    def predict_to(self, data: Any, output: str | Path, **options: Any) -> Tally:
-        """Predict files, folders or tables into a file, carrying on where a run was stopped."""
-        return run_job(Answerer(self._model, Options(**options)), as_source(data), Path(output))
+    def predict_to(
+        self, data: Any, output: str | Path, *, ray: str | None = None, **options: Any
+    ) -> Tally:
+        """Predict files, folders or tables into a file, carrying on where a run was stopped.
+
+        With `ray`, a cluster's address or "local", the output is a folder of Parquet shards.
+        """
+        return _run(Answerer(self._model, Options(**options)), data, output, ray)
 
     def transform(self, X: Any) -> Array:
         """Embeddings: of the image, of the text, or both side by side. Needs no fit."""
         items = list(iterate_items(X))
-        encoder = self._encoder
+        encoder = self.encoder
         embeddings, errors = encoder.embed(items)
         _refuse_errors(items, errors)
         learnt = self.model_.head.held_out if hasattr(self, "model_") else {}
@@ -125,9 +133,9 @@ class Classifier:
         absent = np.zeros((len(items), encoder.width), np.float32)
         return np.hstack([embeddings.views.get(part, absent) for part in parts or [IMAGE]])
 
-    def embed_to(self, data: Any, output: str | Path) -> Tally:
+    def embed_to(self, data: Any, output: str | Path, *, ray: str | None = None) -> Tally:
         """Write the embeddings of files, folders or tables to a file. Needs no fit."""
-        return run_job(Embedder(self._encoder), as_source(data), Path(output))
+        return _run(Embedder(self.encoder), data, output, ray)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The share of the labelled items that are predicted right."""
@@ -166,8 +174,21 @@ class Classifier:
             fit, items, classes, encoder, folds, group_column, self.seed
         ).announce()
 
+    def accelerate(self, unlabelled: Any) -> Verdict:
+        """Learn, from a sample of `unlabelled`, a cheaper way to the same answers, and use it."""
+        items = sample(iterate_items(unlabelled), MOST_UNLABELLED, self.seed)
+        self.model_, verdict = accelerate(self._model, items)
+        return verdict
+
     def save(self, folder: str | Path) -> None:
         save_model(self._model, Path(folder))
+
+    def export(self, file: str | Path) -> float:
+        """Write an ONNX graph. Returns the largest difference that its self-check found."""
+        require("export")
+        from fewsight.model.export import export_model
+
+        return export_model(self._model, Path(file))
 
     @classmethod
     def load(
@@ -175,11 +196,10 @@ class Classifier:
     ) -> Self:
         """Open a saved model. Takes `device`, `precision`, `cache`, and where its `backbone` is."""
         model = load_model(Path(folder), Hardware(**hardware), backbone)
-        found = model.encoder.backbone
         classifier = cls(
             dict(zip(model.classes, model.descriptions, strict=True)),
             method=make_method(model.method, model.settings),
-            backbone=found.folder if found.local else found.name,
+            backbone=model.encoder.backbone.location,
             **hardware,
         )
         classifier.model_ = model
@@ -216,12 +236,21 @@ class Classifier:
         return self.model_
 
     @property
-    def _encoder(self) -> Encoder:
+    def encoder(self) -> Encoder:
+        """The fitted model's encoder, or before any fit, the backbone's."""
         return self.model_.encoder if hasattr(self, "model_") else self._new_encoder()
 
     def _new_encoder(self) -> Encoder:
         hardware = Hardware(self.device, self.precision, self.cache)
         return Encoder(find_backbone(self.backbone), hardware)
+
+
+def _run(job: Job, data: Any, output: str | Path, ray: str | None) -> Tally:
+    if not ray:
+        return run_job(job, as_source(data), Path(output))
+    from fewsight.jobs.cluster import run_on_ray
+
+    return run_on_ray(job, as_source(data), as_address(output) or str(output), ray)
 
 
 def _refuse_errors(items: list[Item], errors: list[str | None]) -> None:

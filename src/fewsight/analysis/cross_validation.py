@@ -40,7 +40,7 @@ def cross_validate(
         answerer = fit([labelled[i] for i in np.flatnonzero(fold_of != fold) if not errors[i]])
         outcomes |= zip(rows, judge(answerer, [labelled[row] for row in rows]), strict=True)
     ordered = [outcomes[row] for row in range(len(labelled))]
-    return Evaluation(ordered, classes, blank, answerer.options.background)
+    return Evaluation(ordered, answerer.model, blank, answerer.options.background)
 
 
 def _groups(items: list[Item], identities: Array, column: str | None) -> Array:

@@ -14,6 +14,7 @@ from fewsight.items.item import Item, Label
 from fewsight.items.labels import Matcher, find_classes
 from fewsight.model.answers import Answer, Answerer
 from fewsight.model.fitting import short_digests
+from fewsight.model.model import Model
 from fewsight.progress import log, progress_bar
 
 
@@ -56,7 +57,8 @@ def with_labels(items: Iterable[Item]) -> tuple[list[Item], int]:
 @dataclass(frozen=True)
 class Evaluation:
     outcomes: list[Outcome]
-    model_classes: Sequence[Label]
+    #: Under cross-validation, the last fold's.
+    model: Model
     unlabelled: int = 0
     background: Label | None = None
 
@@ -73,13 +75,13 @@ class Evaluation:
     @cached_property
     def classes(self) -> list[Label]:
         """The model's classes, then any that only the data has."""
-        known = Matcher(self.model_classes)
+        known = Matcher(self.model.classes)
         others = [o.item for o in self.scored if known.index(str(o.item.label)) is None]
-        return [*self.model_classes, *find_classes(others)]
+        return [*self.model.classes, *find_classes(others)]
 
     @cached_property
     def truth(self) -> Array:
-        known, count = Matcher(self.model_classes), len(self.model_classes)
+        known, count = Matcher(self.model.classes), len(self.model.classes)
         others = Matcher(self.classes[count:])
         labels = [o.item.label for o in self.scored if o.item.label is not None]
         return np.array(
@@ -88,8 +90,15 @@ class Evaluation:
 
     @cached_property
     def predicted(self) -> Array:
-        known = Matcher(self.model_classes)
+        known = Matcher(self.model.classes)
         return np.array([known.require(o.answer["prediction"]) for o in self.scored])
+
+    @property
+    def confusion(self) -> Array:
+        """Counts, with a row for each true class and a column for each predicted one."""
+        matrix = np.zeros((len(self.classes),) * 2, int)
+        np.add.at(matrix, (self.truth, self.predicted), 1)
+        return matrix
 
     def column(self, field: str) -> Array:
         return np.array([outcome.answer[field] for outcome in self.scored])
@@ -103,7 +112,7 @@ class Evaluation:
             metrics["coverage"] = float(np.mean(held))
             metrics["mean_candidates"] = float(np.mean([len(s) for s in sets]))
         if self.background is not None:
-            ordinary = self.truth == Matcher(self.model_classes).require(self.background)
+            ordinary = self.truth == Matcher(self.model.classes).require(self.background)
             metrics["misses"] = share(~self.column("review")[~ordinary])
             metrics["false_alarms"] = share(self.column("review")[ordinary])
         return metrics | {
@@ -111,7 +120,7 @@ class Evaluation:
             "errors": sum(o.answer["error"] is not None for o in self.outcomes),
             "unlabelled": self.unlabelled,
             "also_examples": sum(outcome.seen for outcome in self.scored),
-            "unknown_classes": self.classes[len(self.model_classes) :],
+            "unknown_classes": self.classes[len(self.model.classes) :],
         }
 
     @property
@@ -125,7 +134,7 @@ class Evaluation:
         if count := metrics["also_examples"]:
             notes.append(f"{count} of the items are also examples, which flatters the accuracy.")
         if failed := [o for o in self.outcomes if o.answer["error"]]:
-            first = f"{failed[0].item.name}: {failed[0].answer['error']}"
+            first = f"{failed[0].item.short_name}: {failed[0].answer['error']}"
             notes.append(f"{len(failed)} of the items have an error. The first is {first}.")
         return notes
 
@@ -137,5 +146,4 @@ class Evaluation:
 
 def evaluate(answerer: Answerer, items: Iterable[Item]) -> Evaluation:
     labelled, blank = with_labels(items)
-    classes, background = answerer.model.classes, answerer.options.background
-    return Evaluation(judge(answerer, labelled), classes, blank, background)
+    return Evaluation(judge(answerer, labelled), answerer.model, blank, answerer.options.background)

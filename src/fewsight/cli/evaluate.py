@@ -5,7 +5,17 @@ from typing import Annotated, Any
 
 import typer
 
-from fewsight.cli.options import Choosing, Data, Deciding, Fitting, Reading, Running, option
+from fewsight.cli.options import (
+    Choosing,
+    Data,
+    Deciding,
+    Fitting,
+    Reading,
+    Report,
+    Running,
+    check_report,
+    option,
+)
 from fewsight.errors import FewsightError
 
 
@@ -17,6 +27,7 @@ def evaluate(
     reading: Reading,
     running: Running,
     as_json: Annotated[bool, typer.Option("--json", help="Print the metrics as JSON.")] = False,
+    report: Report = None,
     folds: Annotated[
         int | None, option("Classifier", "Cross-validate on DATA, in this many folds.")
     ] = None,
@@ -25,6 +36,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Measure a classifier on labelled data."""
+    check_report(report, [*data, *choosing.inputs(fitting)])
     source = reading.source(data, labelled=True)
     if folds is not None:
         if choosing != Choosing() or fitting.unlabelled or fitting.validation:
@@ -39,6 +51,10 @@ def evaluate(
         evaluation = classifier.evaluate(source, **deciding.options)
     metrics = evaluation.metrics
     print(json.dumps(metrics, indent=2, ensure_ascii=False) if as_json else _as_text(metrics))
+    if report:
+        from fewsight.reports.evaluation import write_evaluation
+
+        write_evaluation(report, evaluation)
     if metrics["errors"]:
         raise typer.Exit(3)
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from fewsight.items.source import Source
 
 Data = Annotated[list[Path], typer.Argument(help="Image files, folders or tables.")]
+Report = Annotated[Path | None, typer.Option(help="Also write a report.", metavar="FILE.html")]
 ModelFolder = Annotated[Path, typer.Argument(help="A folder that `fit` wrote.")]
 
 
@@ -25,6 +26,29 @@ def option(panel: str, text: str, *flags: str, metavar: str | None = None) -> An
 
 def output(text: str) -> Any:
     return typer.Option("-o", "--output", help=text)
+
+
+Classes = Annotated[
+    str | None, option("Fitting", "Class names: cat,dog or a file.", metavar="NAMES")
+]
+Probabilities = Annotated[
+    bool, option("Decisions", "Add p:<class> for each class.", "--probabilities")
+]
+Ray = Annotated[
+    str | None, option("Running", "Run on Ray. -o is then a folder.", metavar="[ADDRESS]")
+]
+BackboneFolder = Annotated[
+    str | None, option("Running", "Where the model's backbone is.", metavar="DIR")
+]
+
+
+def check_report(report: Path | None, inputs: list[Any]) -> None:
+    from fewsight.files import check_output_file
+
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise FewsightError(f"--report must end in .html, got {report}.")
+    if report:
+        check_output_file(report, inputs)
 
 
 def pairs(entries: list[str], flag: str) -> dict[str, str]:
@@ -71,13 +95,7 @@ class Reading:
 
 
 @dataclass
-class Running:
-    backbone: Annotated[
-        str | None,
-        option(
-            "Running", "siglip2-b16 (default), clip-b16, clip-rn50, coca-l14, hf-hub:… or a folder."
-        ),
-    ] = None
+class Computing:
     device: Annotated[str, option("Running", "auto (default), cpu, cuda, cuda:1 or mps.")] = "auto"
     precision: Annotated[str, option("Running", "auto (default), int8, bfloat16 or float32.")] = (
         "auto"
@@ -86,13 +104,21 @@ class Running:
 
     @property
     def params(self) -> dict[str, Any]:
-        named = {"backbone": self.backbone} if self.backbone else {}
-        return {
-            "device": self.device,
-            "precision": self.precision,
-            "cache": not self.no_cache,
-            **named,
-        }
+        return {"device": self.device, "precision": self.precision, "cache": not self.no_cache}
+
+
+@dataclass
+class Running(Computing):
+    backbone: Annotated[
+        str | None,
+        option(
+            "Running", "siglip2-b16 (default), clip-b16, clip-rn50, coca-l14, hf-hub:… or a folder."
+        ),
+    ] = None
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return super().params | ({"backbone": self.backbone} if self.backbone else {})
 
     def load(self, model: Path) -> "Classifier":
         from fewsight.classifier import Classifier
@@ -102,9 +128,7 @@ class Running:
 
 @dataclass
 class Fitting:
-    classes: Annotated[
-        str | None, option("Fitting", "Class names: cat,dog or a file.", metavar="NAMES")
-    ] = None
+    classes: Classes = None
     method: Annotated[
         str | None, option("Fitting", "auto (default), zero-shot, prototype, linear or lora.")
     ] = None
@@ -186,3 +210,12 @@ class Deciding:
             return asdict(self) | {"priors": {name: float(p) for name, p in given.items()}}
         except ValueError:
             raise FewsightError(f"--priors takes CLASS=NUMBER, got {self.priors!r}.") from None
+
+
+@dataclass
+class Listening:
+    port: Annotated[int, typer.Option(help="0 takes any free port.")] = 8000
+    host: Annotated[str, typer.Option(help="Anything but loopback needs a token.")] = "127.0.0.1"
+    token: Annotated[
+        str | None, typer.Option(help="A secret that callers must send.", envvar="FEWSIGHT_TOKEN")
+    ] = None

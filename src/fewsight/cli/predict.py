@@ -5,7 +5,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fewsight.cli.options import Choosing, Data, Deciding, Fitting, Reading, Running, option, output
+from fewsight.cli.options import (
+    Choosing,
+    Data,
+    Deciding,
+    Fitting,
+    Probabilities,
+    Ray,
+    Reading,
+    Report,
+    Running,
+    check_report,
+    option,
+    output,
+)
 from fewsight.errors import FewsightError
 
 if TYPE_CHECKING:
@@ -20,9 +33,9 @@ def predict(
     reading: Reading,
     running: Running,
     out: Annotated[Path | None, output(".csv, .jsonl, .parquet or .xlsx. Default: stdout.")] = None,
-    probabilities: Annotated[
-        bool, option("Decisions", "Add a p:<class> column for each class.", "--probabilities")
-    ] = False,
+    report: Report = None,
+    ray: Ray = None,
+    probabilities: Probabilities = False,
     only_unlabelled: Annotated[
         bool, option("Tables", "Predict only the rows with a blank label.", "--only-unlabelled")
     ] = False,
@@ -43,13 +56,26 @@ def predict(
         raise FewsightError("--copy and --min-confidence need --sort-into.")
     options = Options(probabilities, **deciding.options)
     source = reading.source(data, only_unlabelled=only_unlabelled)
+    check_report(report, [*source.files, *choosing.inputs(fitting)])
+    if ray:
+        if not out or report or sort_into:
+            raise FewsightError("--ray needs -o, and takes neither --report nor --sort-into.")
+        classifier = choosing.classifier(fitting, reading, running)
+        return finish(classifier.predict_to(source, out, ray=ray, **vars(options)), out)
     if out:
         check_output(out, [*source.files, *choosing.inputs(fitting)])
     model = choosing.classifier(fitting, reading, running).model_
     watchers: list[Watcher] = []
     if sort_into:
         watchers.append(Sorter(sort_into, model.classes, source.files, min_confidence, copy))
-    finish(run_job(Answerer(model, options), source, out, watchers), out)
+    if report:
+        from fewsight.reports.predictions import Gallery
+
+        watchers.append(gallery := Gallery(model))
+    tally = run_job(Answerer(model, options), source, out, watchers)
+    if report:
+        gallery.write(report)
+    return finish(tally, out)
 
 
 def finish(tally: "Tally", out: Path | None) -> None:

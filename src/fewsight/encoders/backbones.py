@@ -64,6 +64,11 @@ class Backbone:
         return self.weights.parent
 
     @property
+    def location(self) -> str:
+        """What finds this backbone again on this machine."""
+        return str(self.folder) if self.local else self.name
+
+    @property
     def release(self) -> Release:
         return NAMED.get(self.name, Release(self.name))
 
@@ -82,6 +87,17 @@ class Backbone:
                 f"{self.folder} needs the {CONFIG} of an image and text model: {error!r}"
             ) from error
         return config
+
+    @property
+    def is_resizable(self) -> bool:
+        """Whether the image tower is a ViT with square input, which can take a smaller one."""
+        vision = self.config["model_cfg"]["vision_cfg"]
+        is_vit = "vit" in (vision.get("timm_model_name") or "") or bool(vision.get("patch_size"))
+        return is_vit and isinstance(vision.get("image_size", 224), int)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # On another machine, such as a Ray worker, the files are somewhere else.
+        return find_backbone, (self.location, self.revision)
 
     @cached_property
     def checksum(self) -> str:

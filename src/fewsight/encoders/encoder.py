@@ -64,18 +64,24 @@ class Encoder:
     def with_adapters(self, adapters: Mapping[str, Mapping[str, Array]]) -> "Encoder":
         return replace(self, adapters=adapters)
 
+    def uncached(self) -> "Encoder":
+        return replace(self, hardware=replace(self.hardware, cache=False))
+
     def stream(self, items: Iterable[Item], runner: ImageRunner | None = None) -> Iterator[Batch]:
-        """Embed items batch by batch. A fault in one item is that item's error."""
-        with closing(EmbeddingCache(self.hardware.cache)) as cache:
+        """Embed items batch by batch. A fault in one item is that item's error.
+
+        A `runner` takes the image tower's place. The cache knows nothing of it, and stays out.
+        """
+        with closing(EmbeddingCache(self.hardware.cache and not runner)) as cache:
             yield from Pipeline(self, cache, runner).batches(items)
 
     def embed(
-        self, items: Iterable[Item], total: int | None = None
+        self, items: Iterable[Item], total: int | None = None, runner: ImageRunner | None = None
     ) -> tuple[Embeddings, list[str | None]]:
         """Embed all the items, and give each one's error."""
         parts, errors = [], []
         with progress_bar("Embedding", len(items) if isinstance(items, Sequence) else total) as bar:
-            for batch in self.stream(items):
+            for batch in self.stream(items, runner):
                 parts.append(batch.embeddings)
                 errors += batch.errors
                 bar.update(len(batch.items))

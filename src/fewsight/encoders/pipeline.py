@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fewsight.embeddings import IMAGE, TEXT, Array, Embeddings, unit
+from fewsight.embeddings import IMAGE, KINDS, TEXT, Array, Embeddings, unit
 from fewsight.encoders.cache import EmbeddingCache
 from fewsight.encoders.pixels import Resizer
 from fewsight.encoders.tokenizer import tokenizer_for
@@ -35,6 +35,11 @@ class Batch:
     items: list[Item]
     embeddings: Embeddings
     errors: list[str | None]
+
+    def rows_of(self, kind: str) -> Array:
+        """The items in which exactly the parts of `kind` could be read."""
+        wanted = [part in KINDS[kind] for part in (IMAGE, TEXT)]
+        return np.flatnonzero(((self.embeddings.keys != "") == wanted).all(axis=1))
 
 
 @dataclass
@@ -118,8 +123,7 @@ class Pipeline:
         fresh = {}
         for work, views in zip(waiting, results, strict=True):
             work.views |= views
-            if IMAGE in views:
-                fresh[self._fingerprints[IMAGE] + work.image_key] = views
+            fresh[self._fingerprints[IMAGE] + work.image_key] = views
         return fresh
 
     def _embed_texts(self, batch: list[_Work]) -> dict[str, Views]:

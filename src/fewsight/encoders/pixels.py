@@ -49,3 +49,9 @@ class Resizer:
         left, top = round((width - self.width) / 2), round((height - self.height) / 2)
         box = (left, top, left + self.width, top + self.height)
         return np.asarray(image.resize((width, height), resample).crop(box))
+
+
+def shrink(pixels: Array, side: int) -> Array:
+    return np.stack(
+        [Image.fromarray(p).resize((side, side), Image.Resampling.BICUBIC) for p in pixels]
+    )

@@ -9,7 +9,7 @@ import numpy as np
 
 from fewsight.embeddings import IMAGE, Array
 from fewsight.encoders.backbones import Backbone
-from fewsight.encoders.pixels import DECODE_MARGIN, Resizer
+from fewsight.encoders.pixels import DECODE_MARGIN, Resizer, shrink
 from fewsight.encoders.tokenizer import tokenizer_for
 from fewsight.encoders.views import DEPTHS
 from fewsight.files import digest
@@ -26,11 +26,19 @@ class TowerSpec:
     tower: str
     #: Low-rank updates, as `<parameter>.up` and `<parameter>.down`.
     adapters: Mapping[str, Array] = field(default_factory=dict)
+    #: A smaller input size than the backbone's own.
+    side: int | None = None
 
     @cached_property
     def fingerprint(self) -> str:
         adapters = [(name, digest(self.adapters[name].tobytes())) for name in sorted(self.adapters)]
-        weights = (self.backbone.checksum, self.backbone.config, self.tower, adapters)
+        weights: tuple[object, ...] = (
+            self.backbone.checksum,
+            self.backbone.config,
+            self.tower,
+            adapters,
+        )
+        weights += (self.side,) if self.side else ()
         return digest(RECIPE, DEPTHS, DECODE_MARGIN, *weights)
 
     def __hash__(self) -> int:
@@ -43,13 +51,14 @@ class TowerSpec:
         """The tower as a torch module, adapters merged."""
         from fewsight.encoders.towers import build_tower, load_model
 
-        return build_tower(load_model(self.backbone), self.tower, self.adapters)
+        return build_tower(load_model(self.backbone, self.side), self.tower, self.adapters)
 
     def probes(self, count: int, seed: int) -> Array:
         from fewsight.encoders.probes import probe_images, probe_texts
 
         if self.tower == IMAGE:
-            return np.stack([Resizer.of(self.backbone)(i) for i in probe_images(count, seed)])
+            pixels = np.stack([Resizer.of(self.backbone)(i) for i in probe_images(count, seed)])
+            return shrink(pixels, self.side) if self.side else pixels
         tokenizer = tokenizer_for(self.backbone)
         return tokenizer([tokenizer.clean(text) for text in probe_texts(count, seed)])[0]
 

@@ -2,14 +2,17 @@
 
 import html
 import json
+import re
 import string
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fewsight.embeddings import Array
 from fewsight.encoders.backbones import TOKENIZER, Backbone
+from fewsight.errors import FewsightError
 
 _STRIP_PUNCTUATION = str.maketrans("_", " ", string.punctuation.replace("_", ""))
 
@@ -43,11 +46,27 @@ class Tokenizer:
         if not self._is_plain:
             tokens = self._open_clip(cleaned).numpy()
             return tokens, [len(self._open_clip.encode(t, True)) > self.length for t in cleaned]
-        encoded = self.plain.encode_batch(cleaned)
+        encoded = self._plain.encode_batch(cleaned)
         return np.array([e.ids for e in encoded], np.int64), [bool(e.overflowing) for e in encoded]
 
+    def save(self, file: Path) -> None:
+        """Write a `tokenizers` file that also does the cleaning, but for ftfy's repairs."""
+        from tokenizers import Regex, Tokenizer, normalizers
+
+        if not self._is_plain:
+            raise FewsightError(f"{self._backbone.name} has no plain {TOKENIZER[0]} to export.")
+        steps = []
+        if self.cleaning == "canonicalize":
+            punctuation = Regex(f"[{re.escape(string.punctuation)}]")
+            steps += [normalizers.Replace("_", " "), normalizers.Replace(punctuation, "")]
+        steps += [normalizers.Replace(Regex(r"\s+"), " "), normalizers.Strip()]
+        steps += [] if self.cleaning == "whitespace" else [normalizers.Lowercase()]
+        copy = Tokenizer.from_str(self._plain.to_str())
+        copy.normalizer = normalizers.Sequence([*steps, *filter(None, [copy.normalizer])])
+        copy.save(str(file), pretty=False)
+
     @cached_property
-    def plain(self) -> Any:
+    def _plain(self) -> Any:
         """The backbone's `tokenizer.json`, set to pad and cut."""
         import tokenizers
 

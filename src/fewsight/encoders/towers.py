@@ -18,13 +18,14 @@ from fewsight.encoders.views import middle_cuts
 from fewsight.errors import FewsightError
 
 
-def load_model(backbone: Backbone) -> Any:
+def load_model(backbone: Backbone, side: int | None = None) -> Any:
     architecture = backbone.release.architecture
     try:
         model = open_clip.create_model(
             architecture or f"local-dir:{backbone.folder}",
             pretrained=str(backbone.weights) if architecture else None,
             require_pretrained=True,
+            force_image_size=side,
         )
     except Exception as error:  # Any of torch, timm and safetensors may object.
         raise FewsightError(

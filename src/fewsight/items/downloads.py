@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from fewsight.errors import FewsightError
 from fewsight.files import cache_dir, digest, write_bytes
-from fewsight.items.item import Item, Picture
+from fewsight.items.item import Item, Url
 from fewsight.threads import map_ahead
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def resolve_urls(items: Iterable[Item], download: bool) -> Iterator[Item]:
         yield from map_ahead(_fetched, items, 4 * CONNECTIONS, CONNECTIONS)
         return
     for item in items:
-        if _is_url(item.image):
+        if isinstance(item.image, Url):
             raise FewsightError(
                 f"{item.origin or 'An item'} gives its image as a URL. Add --download "
                 "(download=True in read_items) to fetch such images."
@@ -35,13 +35,11 @@ def resolve_urls(items: Iterable[Item], download: bool) -> Iterator[Item]:
         yield item
 
 
-def _is_url(picture: Picture | None) -> bool:
-    return isinstance(picture, str) and picture.lower().startswith(("http://", "https://"))
-
-
 def _fetched(item: Item) -> Item:
-    if not _is_url(item.image):
+    if not isinstance(item.image, Url):
         return item
+    if not item.image.lower().startswith(("http://", "https://")):
+        return replace(item, image=str(item.image))  # A plain string, which fsspec opens.
     import urllib3
 
     name = digest(item.image)

@@ -7,6 +7,10 @@ from pathlib import Path
 LITTER = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 
 
+def is_litter(name: str) -> bool:
+    return name.startswith(".") or name in LITTER
+
+
 def walk(root: Path, suffixes: Container[str]) -> Iterator[Path]:
     """The files with these suffixes at any depth, in name order, each folder read once."""
     seen: set[str] = set()
@@ -21,7 +25,7 @@ def walk(root: Path, suffixes: Container[str]) -> Iterator[Path]:
         with os.scandir(folder) as scan:
             entries = sorted(scan, key=lambda entry: entry.name)
         for entry in entries:
-            if entry.name.startswith(".") or entry.name in LITTER:
+            if is_litter(entry.name):
                 continue
             path = folder / entry.name
             if not os.path.isdir(entry):

@@ -50,7 +50,7 @@ def read_content(picture: Picture) -> bytes | Image.Image:
         return read()
     except FileNotFoundError:
         raise FewsightError("the image file does not exist") from None
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, ImportError) as error:
         raise FewsightError(f"cannot read the image: {error}") from error
 
 

@@ -12,6 +12,10 @@ Label: TypeAlias = str | int
 Picture: TypeAlias = Path | str | bytes | Image
 
 
+class Url(str):
+    """An address that the data names, and that is fetched only with the user's consent."""
+
+
 @dataclass(frozen=True, slots=True)
 class Item:
     """An image, a text or both, with a label if it has one."""
@@ -33,3 +37,10 @@ class Item:
         if isinstance(self.image, Path | str):
             return str(self.image)
         return self.origin or (self.text or "an image")[:60]
+
+    @property
+    def short_name(self) -> str:
+        """Enough to find the item, without the folders of the machine that it is on."""
+        if isinstance(self.image, Path):
+            return "/".join(self.image.parts[-2:])
+        return self.origin.replace("\\", "/").rpartition("/")[2]

@@ -10,7 +10,7 @@ from PIL.Image import Image
 
 from fewsight.errors import FewsightError, listing
 from fewsight.items.cells import cell_text, is_blank
-from fewsight.items.item import Item, Label, Picture
+from fewsight.items.item import Item, Label, Picture, Url
 from fewsight.items.tables import Row, column_key
 
 # The first name of each role wins outright. The others count when only one is present.
@@ -129,7 +129,7 @@ def as_picture(value: Any, root: str = "") -> Picture | None:
         return None
     name = str(value).strip()
     if "://" in name:
-        return name
+        return Url(name)
     if "://" in root:
         return root.rstrip("/") + "/" + name.replace("\\", "/")
     path = Path(root, name)

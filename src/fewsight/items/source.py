@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from fewsight.errors import FewsightError, listing
-from fewsight.items import images, tables
+from fewsight.items import images, remote, tables
 from fewsight.items.downloads import resolve_urls
 from fewsight.items.folders import walk
 from fewsight.items.item import Item
@@ -77,6 +77,8 @@ class Source:
         return resolve_urls(items, self.layout.download)
 
     def _open(self, path: Path) -> list[_Part]:
+        if address := remote.as_address(path):
+            return self._open_remote(address)
         if path.is_dir():
             if count := sum(1 for _ in walk(path, images.SUFFIXES)):
                 return [_Part(["image"], lambda: self._folder_items(path), count)]
@@ -92,29 +94,39 @@ class Source:
         if path.suffix.lower() in tables.SUFFIXES:
             return [self._table(path)]
         if path.suffix.lower() in images.SUFFIXES or not path.suffix:
-            return [_Part(["image"], lambda: iter([Item(path, fields=_path_field(path))]), 1)]
+            return [_Part(["image"], lambda: iter([self._file_item(path)]), 1)]
         raise FewsightError(
             f"{path} is neither an image nor a table. Tables end in "
             f"{listing(sorted(tables.SUFFIXES))}."
         )
 
+    def _open_remote(self, address: str) -> list[_Part]:
+        files = [(f"{address}/{name}".rstrip("/"), name) for name in remote.files_under(address)]
+        if found := [
+            (at, name) for at, name in files if Path(at).suffix.lower() in images.SUFFIXES
+        ]:
+            items = [self._file_item(at, name.split("/")) for at, name in found]
+            return [_Part(["image"], lambda: iter(items), len(items))]
+        if found := [(at, name) for at, name in files if not name or name.endswith(".parquet")]:
+            return [self._table(remote.local_copy(at), at.rpartition("/")[0]) for at, _ in found]
+        raise FewsightError(f"There are no images at {address}.")
+
     def _folder_items(self, folder: Path) -> Iterator[Item]:
         for path in walk(folder, images.SUFFIXES):
-            top, *below = path.relative_to(folder).parts
-            label = top if below and self._labelled else None
-            yield Item(path, label=label, fields=_path_field(path), label_is_folder=True)
+            yield self._file_item(path, path.relative_to(folder).parts)
 
-    def _table(self, path: Path) -> _Part:
+    def _file_item(self, path: Path | str, parts: Sequence[str] = ()) -> Item:
+        label = parts[0] if len(parts) > 1 and self._labelled else None
+        # A name that is not valid Unicode could not be written to any output.
+        fields = {"image": os.fsencode(path).decode(errors="replace")}
+        return Item(path, label=label, fields=fields, label_is_folder=True)
+
+    def _table(self, path: Path, root: str | None = None) -> _Part:
         table = tables.open_table(path, self.layout.known_columns, self.layout.columns)
         labelled = self._labelled or self._only_unlabelled
-        binding = self.layout.bind(table.columns, str(path), str(path.parent), labelled)
+        binding = self.layout.bind(table.columns, str(path), root or str(path.parent), labelled)
         if self._only_unlabelled and not binding.label:
             raise FewsightError(f"{path} has no label column. Name it with --label-column.")
         if not binding.image and set(table.columns) - {*binding.texts, binding.label, "label"}:
             log.info("%s has no image column that fewsight knows: reading its text alone.", path)
         return _Part(table.columns, lambda: binding.items(table.rows()), table.length, table.types)
-
-
-def _path_field(path: Path) -> dict[str, str]:
-    # A name that is not valid Unicode could not be written to any output.
-    return {"image": os.fsencode(path).decode(errors="replace")}

@@ -66,9 +66,9 @@ def resume(job: Job, items: Iterable[Item], folder: Path) -> Answered:
     remaining: Iterator[Item] = iter(items)
     fingerprint, done = job.fingerprint, 0
     while chunk := _read(_chunk_file(folder, done)):
-        stamp, answers = chunk
+        expected, answers = chunk
         batch = list(islice(remaining, len(answers)))
-        if stamp != digest(fingerprint, [_stamp(item) for item in batch]):
+        if expected != digest(fingerprint, [stamp(item) for item in batch]):
             remaining = chain(batch, remaining)
             break
         yield from zip(batch, answers, strict=True)
@@ -84,7 +84,7 @@ def resume(job: Job, items: Iterable[Item], folder: Path) -> Answered:
     def stamped() -> Iterator[Item]:
         # Stamped before it is read, so that a change during the run cannot go unnoticed.
         for item in remaining:
-            stamps.append(_stamp(item))
+            stamps.append(stamp(item))
             yield item
 
     fresh: list[Answer] = []
@@ -111,7 +111,7 @@ def _read(file: Path) -> tuple[str, list[Answer]] | None:
     return tuple(json.loads(body)) if digest(body) == checksum else None
 
 
-def _stamp(item: Item) -> str:
+def stamp(item: Item) -> str:
     """Changes when anything that the item's answer rests on does."""
     state: object = None
     if isinstance(item.image, Path) and os.path.exists(item.image):

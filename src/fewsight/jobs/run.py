@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fewsight.errors import FewsightError
 from fewsight.files import atomic, check_output_file
 from fewsight.items.item import Item
+from fewsight.items.remote import as_address
 from fewsight.items.source import Source
 from fewsight.jobs.columns import Columns
 from fewsight.jobs.job import Job
@@ -27,6 +29,8 @@ class Tally:
 
 
 def check_output(output: Path, inputs: Sequence[str | Path | None]) -> None:
+    if as_address(output):
+        raise FewsightError("Only --ray writes to an address. Give a local file.")
     writer_for(output)
     check_output_file(output, inputs)
 

@@ -3,7 +3,7 @@
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -22,11 +22,31 @@ from fewsight.methods.linear import Linear
 from fewsight.progress import log
 from fewsight.tuning.settings import Adapting
 
+if TYPE_CHECKING:
+    from fewsight.tuning.trainer import Trainer
+
 # The CoCa study's section 4.4.
 COLUMNS = ("rank", "blocks", "projection", "ce_epochs", "supcon_epochs", "ce_batch")
 TABLE = {1: (4, 4, 128, 15, 20, 8), 10: (8, 6, 256, 20, 30, 16), 20: (8, 8, 256, 20, 30, 16)}
-PUBLISHED = {"loss": "supcon", "start": "zero", "attention": False, "views": 0, "holdout": 0.0}
-DEFAULT = {"loss": "ce", "start": "names", "attention": True, "views": 5, "holdout": 0.25}
+SHARED = {"weight_decay": 0.05, "label_smoothing": 0.1, "augment": "trivial", "views": 0}
+PUBLISHED = {
+    "start": "zero",
+    "attention": False,
+    "holdout": 0.0,
+    "learning_rate": 1e-3,
+    "dropout": 0.1,
+}
+#: Only adapters in the early blocks can adjust to blur, colour or an unusual viewpoint.
+DEFAULT = {
+    "start": "names",
+    "attention": True,
+    "holdout": 0.25,
+    "learning_rate": 5e-4,
+    "dropout": 0.0,
+}
+DEFAULT |= {"blocks": 12, "epochs": 10}
+#: The strengths at which the trained adapters are tried. Half keeps more of what was known.
+STRENGTHS = (1.0, 0.5)
 #: Fewer unseen examples than this cannot show that the adapters help.
 FEWEST_UNSEEN = 8
 
@@ -39,19 +59,17 @@ class Lora(Method, Adapting):
 
     def defaults(self, shots: int) -> dict[str, Any]:
         row = dict(zip(COLUMNS, by_shots(TABLE, shots), strict=True))
-        recipe: dict[str, Any] = PUBLISHED if self.recipe == "published" else DEFAULT
-        loss = self.loss or recipe["loss"]
-        return recipe | {
+        published = self.recipe == "published"
+        loss = self.loss or ("supcon" if published else "ce")
+        return {
             **{key: row[key] for key in ("rank", "blocks", "projection")},
+            "loss": loss,
             "epochs": row[f"{loss}_epochs"],
-            "batch_size": 24 if loss == "supcon" else row["ce_batch"],
+            "batch_size": 24 if loss == "supcon" else row["ce_batch"] if published else 8,
             "sampler": "stratified" if loss == "supcon" else "random",
             "alpha": 2.0 * (self.rank or row["rank"]),
-            "learning_rate": 1e-3,
-            "weight_decay": 0.05,
-            "label_smoothing": 0.1,
-            "dropout": 0.1,
-            "augment": "trivial",
+            **SHARED,
+            **(PUBLISHED if published else DEFAULT),
         }
 
     def fit(self, task: Task, encoder: Encoder) -> Fit:
@@ -64,48 +82,59 @@ class Lora(Method, Adapting):
         if self.holdout and unseen.sum() < FEWEST_UNSEEN:
             log.warning("Too few examples to check fine-tuning on, so this is the auto model.")
             return Fit(encoder, assemble(auto, frozen))
-        tuned, examples, head, history = self._tune(task, encoder, frozen, unseen)
-        if not self.holdout:
-            return Fit(tuned, self._with_trained_head(head, examples, frozen, task), history)
-        candidate, baseline = (
-            assemble(auto, replace(examples, unseen=unseen)),
-            assemble(auto, frozen),
-        )
-        if _log_loss(candidate, task.labels, unseen) < _log_loss(baseline, task.labels, unseen):
-            return Fit(tuned, candidate, history)
-        log.warning(
-            "Fine-tuning did not help on the held-back examples, so this is the auto model."
-        )
-        return Fit(encoder, baseline, history)
+        with tempfile.TemporaryDirectory(prefix="fewsight-") as scratch:
+            trainer, history = self._train(task, encoder, frozen, unseen, Path(scratch))
+            if not self.holdout:
+                tuned, examples = self._retake(task, encoder, trainer)
+                return Fit(
+                    tuned,
+                    self._with_trained_head(trainer.network.head(), examples, frozen, task),
+                    history,
+                )
+            fits = [Fit(encoder, assemble(auto, frozen), history)]
+            for strength in STRENGTHS:
+                trainer.network.set_strength(strength)
+                tuned, examples = self._retake(task, encoder, trainer)
+                fits.append(Fit(tuned, assemble(auto, replace(examples, unseen=unseen)), history))
+        best = min(fits, key=lambda fit: _log_loss(fit.assembly, task.labels, unseen))
+        if best is fits[0]:
+            log.warning(
+                "Fine-tuning did not help on the held-back examples, so this is the auto model."
+            )
+        return best
 
-    def _tune(
-        self, task: Task, encoder: Encoder, frozen: Examples, unseen: Array
-    ) -> tuple[Encoder, Examples, Affine, list[dict[str, float]]]:
-        """The tuned encoder, the examples as it sees them, its classifier, and the records."""
+    def _train(
+        self, task: Task, encoder: Encoder, frozen: Examples, unseen: Array, scratch: Path
+    ) -> tuple["Trainer", list[dict[str, float]]]:
         from fewsight.tuning.trainer import Trainer
 
-        prompts = None
+        prompts = validation = None
         if self.text_tower:
             tokenizer = tokenizer_for(encoder.backbone)
             texts = self.prompts(task)[:: len(self.templates)]
             prompts = tokenizer([tokenizer.clean(text) for text in texts])[0]
-        has_image = frozen.embeddings.has(IMAGE)
-        validation = None
         if (given := task.validation) and (rows := given.embeddings.has(IMAGE)).any():
             validation = (_pictures(given, rows), given.labels[rows])
-        with tempfile.TemporaryDirectory(prefix="fewsight-") as scratch:
-            trainer = Trainer(encoder, self, frozen.names, prompts, task.seed, Path(scratch))
-            rows = has_image & ~unseen
-            history = trainer.train(_pictures(task, rows), task.labels[rows], validation)
-            changed = trainer.embed(trainer.states("clean", _pictures(task, has_image)))
-        tuned = encoder.with_adapters(trainer.network.adapters())
-        views = {name: values.copy() for name, values in frozen.views.items()}
-        for name, values in changed.items():
+        trainer = Trainer(encoder, self, frozen.names, prompts, task.seed, scratch)
+        rows = frozen.embeddings.has(IMAGE) & ~unseen
+        return trainer, trainer.train(_pictures(task, rows), task.labels[rows], validation)
+
+    def _retake(self, task: Task, encoder: Encoder, trainer: "Trainer") -> tuple[Encoder, Examples]:
+        """The tuned encoder, and the examples as it sees them."""
+        tuned, has_image = (
+            encoder.with_adapters(trainer.network.adapters()),
+            task.embeddings.has(IMAGE),
+        )
+        views = {name: values.copy() for name, values in task.embeddings.views.items()}
+        for name, values in trainer.embed(
+            trainer.states("clean", _pictures(task, has_image))
+        ).items():
             views[name][has_image] = values
         if self.text_tower and TEXT in views:
             views[TEXT] = tuned.embed([Item(text=item.text) for item in task.items])[0].views[TEXT]
-        seen = replace(task, embeddings=Embeddings(views, task.embeddings.keys))
-        return tuned, self.examples(seen, tuned), trainer.network.head(), history
+        return tuned, self.examples(
+            replace(task, embeddings=Embeddings(views, task.embeddings.keys)), tuned
+        )
 
     def _with_trained_head(
         self, head: Affine, tuned: Examples, frozen: Examples, task: Task

@@ -77,7 +77,7 @@ class Answerer:
         blank |= {"review": True} if self.options.recall else {}
         answers = [blank | {"error": error} for error in predictions.batch.errors]
         for kind in KINDS:
-            rows = np.flatnonzero(predictions.batch.embeddings.is_kind(kind))
+            rows = predictions.batch.rows_of(kind)
             even, unfamiliar = predictions.probabilities[rows], predictions.unfamiliar[rows]
             weighted = decisions.reweigh(even, self.priors)
             for row, probabilities, odd in zip(rows, weighted, unfamiliar.tolist(), strict=True):

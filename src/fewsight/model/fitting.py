@@ -44,7 +44,7 @@ def fit_model(
         raise FewsightError("--unlabelled needs the method auto, and some labelled examples.")
     classes = checked_classes(items, named)
     descriptions = [{str(k): v for k, v in named.items()}.get(str(name)) for name in classes]
-    wordings = [d or str(c).replace("_", " ") for c, d in zip(classes, descriptions, strict=True)]
+    wordings = list(map(wording, classes, descriptions))
     task = replace(_task(items, classes, wordings, encoder, skip_bad), seed=seed)
     if validation:
         task = replace(task, validation=_task(validation, classes, wordings, encoder, skip_bad))
@@ -82,6 +82,11 @@ def fit_model(
         Suspect(task.items[tested[i]], classes[held_out[i].argmax()], float(held_out[i].max()))
         for i in suspects(held_out, labels)
     ]
+
+
+def wording(label: Label, description: str | None) -> str:
+    """What the text encoder reads for a class."""
+    return description or str(label).replace("_", " ")
 
 
 def short_digests(embeddings: Embeddings) -> Array:

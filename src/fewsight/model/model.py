@@ -2,14 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from fewsight.embeddings import Array
+from PIL import Image
+
+from fewsight.embeddings import IMAGE, TEXT, Array
 from fewsight.encoders.encoder import Encoder
 from fewsight.encoders.pipeline import Batch
+from fewsight.heads.affine import softmax
 from fewsight.heads.estimate import Estimate
 from fewsight.heads.head import Head
 from fewsight.items.item import Item, Label
+from fewsight.model.shortcut import SCORES, Shortcut
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,25 @@ class Model:
     seen: Array
     estimate: Estimate | None = None
     history: list[dict[str, float]] = field(default_factory=list)
+    shortcut: Shortcut | None = None
+
+    @property
+    def parts(self) -> list[str]:
+        """What the examples had: images, texts or both. With no examples, images."""
+        return [part for part in (IMAGE, TEXT) if part in self.head.held_out] or [IMAGE]
+
+    def warm_up(self) -> None:
+        """Convert and compile now, so that the first real item does not wait for it."""
+        for part in self.parts:
+            list(
+                self.predict([Item(Image.new("RGB", (8, 8))) if part == IMAGE else Item(text="a")])
+            )
 
     def predict(self, items: Iterable[Item]) -> Iterator[Predictions]:
-        for batch in self.encoder.stream(items):
-            yield Predictions(batch, *self.head.judge(batch.embeddings))
+        runner = partial(self.shortcut.run, self.encoder) if self.shortcut else None
+        for batch in self.encoder.stream(items, runner):
+            probabilities, unfamiliar = self.head.judge(batch.embeddings)
+            if (early := batch.embeddings.has(SCORES)).any():
+                probabilities[early] = softmax(batch.embeddings.views[SCORES][early])
+                unfamiliar[early] = False
+            yield Predictions(batch, probabilities, unfamiliar)

@@ -17,6 +17,7 @@ from fewsight.files import atomic, check_output_folder, digest, write_bytes
 from fewsight.heads.estimate import Estimate
 from fewsight.heads.head import Head
 from fewsight.model.model import Model
+from fewsight.model.shortcut import Shortcut
 
 FORMAT = 1
 MANIFEST = "model.json"
@@ -50,7 +51,9 @@ def check_model_folder(folder: Path) -> None:
 
 def serialise(model: Model) -> tuple[dict[str, Any], bytes]:
     tree = {"head": model.head.tensors(), "adapters": model.encoder.adapters, "seen": model.seen}
-    tensors = save(_flatten(tree))
+    tensors = save(
+        _flatten(tree | {"shortcut": model.shortcut.tensors() if model.shortcut else {}})
+    )
     backbone = model.encoder.backbone
     manifest = {
         "format": FORMAT,
@@ -88,6 +91,7 @@ def load_model(folder: Path, hardware: Hardware, backbone: str | Path | None = N
         if len(manifest["classes"]) != head.class_count:
             raise ValueError("the classes do not match the tensors")
         fields = {name: manifest[name] for name in _PLAIN_FIELDS}
+        fields["shortcut"] = Shortcut.from_tensors(tree["shortcut"]) if "shortcut" in tree else None
         if estimate := manifest["estimate"] and Estimate(**manifest["estimate"]):
             estimate = replace(estimate, confusions=list(map(tuple, estimate.confusions)))
         record = {k: manifest["backbone"][k] for k in ("name", "revision", "checksum", "folder")}

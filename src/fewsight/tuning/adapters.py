@@ -36,7 +36,7 @@ def add_adapters(tower: Any, settings: Any) -> None:
         target_parameters=[n for n in names if not n.endswith(".weight")] or None,
     )
     peft.inject_adapter_in_model(config, tower)
-    for layer in _layers(tower).values():
+    for layer in adapter_layers(tower).values():
         layer.lora_A.float()
         layer.lora_B.float()
         # Under autocast this would only copy each input to float32 and back.
@@ -48,7 +48,7 @@ def add_adapters(tower: Any, settings: Any) -> None:
 def adapter_weights(tower: nn.Module) -> dict[str, Array]:
     """For each adapted parameter, two factors whose product is its update."""
     weights = {}
-    for path, layer in _layers(tower).items():
+    for path, layer in adapter_layers(tower).items():
         name = f"{path}.{getattr(layer, 'parameter_name', 'weight')}"
         up = layer.lora_B["default"].weight * layer.scaling["default"]
         weights[f"{name}.up"] = up.numpy(force=True).copy()
@@ -56,7 +56,7 @@ def adapter_weights(tower: nn.Module) -> dict[str, Array]:
     return weights
 
 
-def _layers(tower: nn.Module) -> dict[str, Any]:
+def adapter_layers(tower: nn.Module) -> dict[str, Any]:
     return {n: m for n, m in tower.named_modules() if isinstance(m, peft.tuners.lora.LoraLayer)}
 
 

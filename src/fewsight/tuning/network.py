@@ -14,7 +14,7 @@ from fewsight.encoders.openvino_cpu.processor import has_bfloat16
 from fewsight.encoders.torch_runtime import half_precision
 from fewsight.encoders.towers import build_tower, load_model
 from fewsight.heads.affine import Affine
-from fewsight.tuning.adapters import adapter_weights, add_adapters
+from fewsight.tuning.adapters import adapter_layers, adapter_weights, add_adapters
 
 NAME_SCALE = 50.0
 #: Embeddings have length one. This lets the classifier keep pace with the adapters.
@@ -83,6 +83,10 @@ class Network(nn.Module):
     def head(self) -> Affine:
         weights, bias = self.class_weights(), self.classifier.bias
         return Affine({IMAGE: weights.numpy(force=True)}, np.array(bias.numpy(force=True)))
+
+    def set_strength(self, strength: float) -> None:
+        for layer in adapter_layers(self.towers).values():
+            layer.set_scale("default", strength)
 
     def adapters(self) -> dict[str, dict[str, Array]]:
         return {name: adapter_weights(tower) for name, tower in self.towers.items()}

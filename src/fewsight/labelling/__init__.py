@@ -1,0 +1,1 @@
+"""Labelling items by hand, with a model that learns along the way."""
