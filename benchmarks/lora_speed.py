@@ -56,14 +56,14 @@ def ours(examples, test, seed, views):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with train.csv and test.csv")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     options = parser.parse_args()
     script, backbone = Path(__file__).with_name("peft_script.py"), find_backbone("clip-b16").folder
     train, results = read_items(options.data / "train.csv"), []
     Classifier(backbone="clip-b16").fit(train[:20])  # Converts the base model, which happens once.
     with tempfile.TemporaryDirectory() as scratch:
         test = as_folder(read_items(options.data / "test.csv"), Path(scratch, "test"))
-        for seed in range(options.seeds):
+        for seed in options.seeds:
             examples = as_folder(draw_shots(train, 5, seed), Path(scratch, f"examples-{seed}"))
             peer = [
                 *map(float, run(sys.executable, script, backbone, examples, test, seed).split()),

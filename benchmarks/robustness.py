@@ -1,6 +1,8 @@
 """`auto` on awkward examples: uneven classes, useless names, wrong labels, missing texts."""
 
+import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from protocol import DRAWS, SHOTS, arguments, fit_head, load, show
@@ -76,7 +78,10 @@ def with_unlabelled(sets, rarest):
 
 
 def main():
-    sets, _ = load(arguments(__doc__).parse_args())
+    parser = arguments(__doc__)
+    parser.add_argument("--names", type=Path, help="JSON: {language: {label: translation}}")
+    options = parser.parse_args()
+    sets, _ = load(options)
     show("accuracy (ECE)", [f"{k} shots" for k in SHOTS])
     show("as given", cells(sets))
     show("names ignored", cells(sets, lambda e, rng: replace(e, names=e.names * 0)))
@@ -91,6 +96,15 @@ def main():
     show(
         "names shuffled", cells(sets, lambda e, rng: replace(e, names=np.roll(e.names, 1, axis=0)))
     )
+    for language, names in json.loads(
+        options.names.read_bytes() if options.names else "{}"
+    ).items():
+        covered = [s for s in sets if set(s.classes) <= names.keys()]
+        show(
+            f"{len(covered)} sets, no names",
+            cells([s.named(["a"] * len(s.classes)) for s in covered]),
+        )
+        show(f"  in {language}", cells([s.named([names[c] for c in s.classes]) for s in covered]))
     show("one wrong label in ten", cells(sets, mislabel))
 
     show("unlabelled items, even classes", with_unlabelled(sets, 1))

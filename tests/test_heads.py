@@ -128,3 +128,19 @@ def test_known_values():
     assert decisions.reweigh(np.array([[0.5, 0.5]]), np.array([0.9, 0.1]))[0, 0] == pytest.approx(
         0.9
     )
+
+
+def test_wrong_labels_cost_neither_accuracy_nor_confidence():
+    examples, test = clusters([20] * 5, noise=1.5), clusters([60] * 5, seed=1, noise=1.5)
+    noisy = np.where(np.arange(100) % 10 == 0, (examples.labels + 1) % 5, examples.labels)
+    probabilities = head(replace(examples, labels=noisy)).judge(test.embeddings)[0]
+    assert np.mean(probabilities.argmax(axis=1) == test.labels) > 0.97
+    assert probabilities.max(axis=1).mean() > 0.93
+
+
+def test_unlabelled_items_of_unequal_classes_help():
+    settings = {"noise": 1.4, "name_noise": 2.0}
+    examples, test = clusters([1] * 4, **settings), clusters([100] * 4, seed=1, **settings)
+    pool = clusters([150, 80, 40, 20], seed=2, **settings).embeddings
+    helped = assemble(lambda seen: Auto().score(seen, pool), examples).head
+    assert accuracy(helped, test) > accuracy(head(examples), test) + 0.02

@@ -13,17 +13,23 @@ os.environ.update(
 )
 
 if TYPE_CHECKING:
+    from fewsight.analysis.inspection import inspect as inspect
     from fewsight.classifier import Classifier as Classifier
     from fewsight.errors import FewsightError as FewsightError
     from fewsight.items.item import Item as Item
     from fewsight.items.layout import Layout as Layout
     from fewsight.items.source import Source as Source
     from fewsight.items.source import read_items as read_items
+    from fewsight.jobs.sorting import Sorting as Sorting
     from fewsight.methods.auto import Auto as Auto
     from fewsight.methods.linear import Linear as Linear
     from fewsight.methods.lora import Lora as Lora
     from fewsight.methods.prototype import Prototype as Prototype
     from fewsight.methods.zero_shot import ZeroShot as ZeroShot
+    from fewsight.reports.evaluation import write_evaluation as write_evaluation
+    from fewsight.reports.inspection import write_inspection as write_inspection
+    from fewsight.study.plan import read_plan as read_plan
+    from fewsight.study.runner import run_study as run_study
 
 # Imported on first use, which keeps `fewsight --help` instant.
 _HOMES = {
@@ -33,11 +39,17 @@ _HOMES = {
     "Layout": "items.layout",
     "Source": "items.source",
     "read_items": "items.source",
+    "Sorting": "jobs.sorting",
     "Auto": "methods.auto",
     "Linear": "methods.linear",
     "Lora": "methods.lora",
     "Prototype": "methods.prototype",
     "ZeroShot": "methods.zero_shot",
+    "inspect": "analysis.inspection",
+    "write_evaluation": "reports.evaluation",
+    "write_inspection": "reports.inspection",
+    "read_plan": "study.plan",
+    "run_study": "study.runner",
 }
 __all__ = list(_HOMES)
 

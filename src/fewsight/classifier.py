@@ -19,9 +19,9 @@ from fewsight.items.class_lists import Names, read_classes
 from fewsight.items.draws import draw_shots, sample
 from fewsight.items.item import Item
 from fewsight.items.python_input import as_source, iterate_items, labelled_items
-from fewsight.items.remote import as_address
-from fewsight.jobs.job import Embedder, Job
-from fewsight.jobs.run import Tally, run_job
+from fewsight.jobs.job import Embedder, Tally
+from fewsight.jobs.run import Watcher, run_job
+from fewsight.jobs.sorting import Sorter, Sorting
 from fewsight.methods import Method, make_method
 from fewsight.model.acceleration import Verdict, accelerate
 from fewsight.model.answers import Answer, Answerer, Options
@@ -114,13 +114,32 @@ class Classifier:
         return (answer for batch in answerer(iterate_items(X)) for answer in batch)
 
     def predict_to(
-        self, data: Any, output: str | Path, *, ray: str | None = None, **options: Any
+        self,
+        data: Any,
+        output: str | Path | None,
+        *,
+        report: str | Path | None = None,
+        sorting: Sorting | None = None,
+        ray: str | None = None,
+        **options: Any,
     ) -> Tally:
         """Predict files, folders or tables into a file, carrying on where a run was stopped.
 
-        With `ray`, a cluster's address or "local", the output is a folder of Parquet shards.
+        With no output, CSV goes to stdout. With `ray`, a cluster's address or "local", the output
+        is a folder of Parquet shards.
         """
-        return _run(Answerer(self._model, Options(**options)), data, output, ray)
+        source, model = as_source(data), self._model
+        watchers: list[Watcher] = []
+        if sorting:
+            watchers.append(Sorter(sorting, model.classes, source.files))
+        if report:
+            from fewsight.reports.predictions import Gallery
+
+            watchers.append(gallery := Gallery(model))
+        tally = run_job(Answerer(model, Options(**options)), source, output, watchers, ray)
+        if report:
+            gallery.write(Path(report))
+        return tally
 
     def transform(self, X: Any) -> Array:
         """Embeddings: of the image, of the text, or both side by side. Needs no fit."""
@@ -135,7 +154,7 @@ class Classifier:
 
     def embed_to(self, data: Any, output: str | Path, *, ray: str | None = None) -> Tally:
         """Write the embeddings of files, folders or tables to a file. Needs no fit."""
-        return _run(Embedder(self.encoder), data, output, ray)
+        return run_job(Embedder(self.encoder), as_source(data), output, ray=ray)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The share of the labelled items that are predicted right."""
@@ -243,14 +262,6 @@ class Classifier:
     def _new_encoder(self) -> Encoder:
         hardware = Hardware(self.device, self.precision, self.cache)
         return Encoder(find_backbone(self.backbone), hardware)
-
-
-def _run(job: Job, data: Any, output: str | Path, ray: str | None) -> Tally:
-    if not ray:
-        return run_job(job, as_source(data), Path(output))
-    from fewsight.jobs.cluster import run_on_ray
-
-    return run_on_ray(job, as_source(data), as_address(output) or str(output), ray)
 
 
 def _refuse_errors(items: list[Item], errors: list[str | None]) -> None:

@@ -29,7 +29,7 @@ class Outcome:
 
 
 def judge(answerer: Answerer, items: Sequence[Item]) -> list[Outcome]:
-    outcomes = []
+    outcomes: list[Outcome] = []
     with progress_bar("Evaluating", len(items)) as bar:
         for predictions in answerer.model.predict(items):
             batch, embeddings = predictions.batch, predictions.batch.embeddings

@@ -37,18 +37,19 @@ def evaluate(
 ) -> None:
     """Measure a classifier on labelled data."""
     check_report(report, [*data, *choosing.inputs(fitting)])
+    options = deciding.options
     source = reading.source(data, labelled=True)
     if folds is not None:
         if choosing != Choosing() or fitting.unlabelled or fitting.validation:
             raise FewsightError("--folds fits on DATA alone. Drop --model and any other data.")
         evaluation = fitting.classifier(running).cross_validate(
-            source, folds=folds, group_column=group_column, **deciding.options
+            source, folds=folds, group_column=group_column, **options
         )
     elif group_column:
         raise FewsightError("--group-column needs --folds.")
     else:
         classifier = choosing.classifier(fitting, reading, running)
-        evaluation = classifier.evaluate(source, **deciding.options)
+        evaluation = classifier.evaluate(source, **options)
     metrics = evaluation.metrics
     print(json.dumps(metrics, indent=2, ensure_ascii=False) if as_json else _as_text(metrics))
     if report:

@@ -81,7 +81,7 @@ class Reading:
         from fewsight.items.class_lists import read_classes
         from fewsight.items.layout import Layout
 
-        lists = {
+        lists: dict[str, Any] = {
             "text_column": self.text_column or (),
             "columns": self.columns.split(",") if self.columns else (),
             "only_labels": list(read_classes(self.only_labels)),
@@ -162,7 +162,7 @@ class Fitting:
         from fewsight.methods import make_method
 
         method = make_method(self.method or "auto", pairs(self.settings or [], "--set"))
-        draw = {"shots": self.shots, "seed": self.seed, "skip_bad": self.skip_bad}
+        draw: dict[str, Any] = {"shots": self.shots, "seed": self.seed, "skip_bad": self.skip_bad}
         return Classifier(self.classes, method=method, **draw | running.params)
 
 
@@ -205,11 +205,15 @@ class Deciding:
 
     @property
     def options(self) -> dict[str, Any]:
+        from fewsight.model.answers import Options
+
         given = pairs(self.priors.split(","), "--priors") if self.priors else {}
         try:
-            return asdict(self) | {"priors": {name: float(p) for name, p in given.items()}}
+            priors = {name: float(share) for name, share in given.items()}
         except ValueError:
             raise FewsightError(f"--priors takes CLASS=NUMBER, got {self.priors!r}.") from None
+        # Through `Options`, so that a bad value is refused before any fitting.
+        return asdict(Options(False, self.coverage, priors, self.background, self.recall))
 
 
 @dataclass

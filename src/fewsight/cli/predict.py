@@ -22,7 +22,7 @@ from fewsight.cli.options import (
 from fewsight.errors import FewsightError
 
 if TYPE_CHECKING:
-    from fewsight.jobs.run import Tally
+    from fewsight.jobs.job import Tally
 
 
 def predict(
@@ -48,34 +48,22 @@ def predict(
     ] = None,
 ) -> None:
     """Write a prediction for each item."""
-    from fewsight.jobs.run import Watcher, check_output, run_job
-    from fewsight.jobs.sorting import Sorter
-    from fewsight.model.answers import Answerer, Options
+    from fewsight.jobs.run import check_output
+    from fewsight.jobs.sorting import Sorting
 
     if not sort_into and (copy or min_confidence is not None):
         raise FewsightError("--copy and --min-confidence need --sort-into.")
-    options = Options(probabilities, **deciding.options)
+    sorting = Sorting(sort_into, min_confidence, copy) if sort_into else None
+    options = deciding.options | {"probabilities": probabilities}
     source = reading.source(data, only_unlabelled=only_unlabelled)
-    check_report(report, [*source.files, *choosing.inputs(fitting)])
-    if ray:
-        if not out or report or sort_into:
-            raise FewsightError("--ray needs -o, and takes neither --report nor --sort-into.")
-        classifier = choosing.classifier(fitting, reading, running)
-        return finish(classifier.predict_to(source, out, ray=ray, **vars(options)), out)
-    if out:
-        check_output(out, [*source.files, *choosing.inputs(fitting)])
-    model = choosing.classifier(fitting, reading, running).model_
-    watchers: list[Watcher] = []
-    if sort_into:
-        watchers.append(Sorter(sort_into, model.classes, source.files, min_confidence, copy))
-    if report:
-        from fewsight.reports.predictions import Gallery
-
-        watchers.append(gallery := Gallery(model))
-    tally = run_job(Answerer(model, options), source, out, watchers)
-    if report:
-        gallery.write(report)
-    return finish(tally, out)
+    inputs = [*source.files, *choosing.inputs(fitting)]
+    check_report(report, inputs)
+    if out and not ray:
+        check_output(out, inputs)
+    classifier = choosing.classifier(fitting, reading, running)
+    finish(
+        classifier.predict_to(source, out, report=report, sorting=sorting, ray=ray, **options), out
+    )
 
 
 def finish(tally: "Tally", out: Path | None) -> None:

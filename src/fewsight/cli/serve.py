@@ -23,5 +23,7 @@ def serve(
         # Nothing that is uploaded stays on disk, not even as an embedding.
         loaded = replace(running, no_cache=True).load(model).model_
         loaded.warm_up()
-        app = prediction_app(Answerer(loaded, Options(probabilities, **deciding.options)))
+        app = prediction_app(
+            Answerer(loaded, replace(Options(**deciding.options), probabilities=probabilities))
+        )
         host_app(app, listener, listening.token)

@@ -128,7 +128,7 @@ class Pipeline:
 
     def _embed_texts(self, batch: list[_Work]) -> dict[str, Views]:
         keys = {w.text: self._fingerprints[TEXT] + digest(w.text) for w in batch if w.text}
-        known = {t: self._recent.pop(t, None) or self._cache.get(k) or {} for t, k in keys.items()}
+        known = {t: self._recent.pop(t, {}) or self._cache.get(k) or {} for t, k in keys.items()}
         if missing := [text for text, views in known.items() if not views]:
             tokens, cut = self._tokenizer(missing)
             results = split_views(self._encoder.runtime(TEXT).run(tokens))

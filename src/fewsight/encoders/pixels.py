@@ -52,6 +52,5 @@ class Resizer:
 
 
 def shrink(pixels: Array, side: int) -> Array:
-    return np.stack(
-        [Image.fromarray(p).resize((side, side), Image.Resampling.BICUBIC) for p in pixels]
-    )
+    small = (Image.fromarray(p).resize((side, side), Image.Resampling.BICUBIC) for p in pixels)
+    return np.stack([np.asarray(image) for image in small])

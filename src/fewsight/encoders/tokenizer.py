@@ -55,7 +55,7 @@ class Tokenizer:
 
         if not self._is_plain:
             raise FewsightError(f"{self._backbone.name} has no plain {TOKENIZER[0]} to export.")
-        steps = []
+        steps: list[Any] = []
         if self.cleaning == "canonicalize":
             punctuation = Regex(f"[{re.escape(string.punctuation)}]")
             steps += [normalizers.Replace("_", " "), normalizers.Replace(punctuation, "")]

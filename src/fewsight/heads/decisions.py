@@ -26,7 +26,7 @@ def conformal_floor(scores: Array, share: float, weights: Array | None = None) -
     order = np.argsort(scores)
     weights = np.ones(len(scores)) if weights is None else weights[order] / weights.mean()
     below = np.searchsorted(np.cumsum(weights), (1 - share) * (len(scores) + 1) + 1e-9, "right")
-    return float(scores[order[max(below - 1, 0)]])
+    return float(scores[order[max(int(below) - 1, 0)]])
 
 
 def candidate_floor(held_out: HeldOut, coverage: float, priors: Array) -> float | None:

@@ -28,9 +28,8 @@ class Exit:
     def judge(self, views: Mapping[str, Array]) -> tuple[Array, Array]:
         """Class scores, and the mask of the items for which they may stand."""
         scores = self.scores[IMAGE](views)
-        has_text = views[TEXT].any(axis=1)
-        if "image+text" in self.scores:
-            scores = np.where(has_text[:, None], self.scores["image+text"](views), scores)
+        has_text = views[TEXT].any(axis=1, keepdims=True)
+        scores = np.where(has_text, self.scores["image+text"](views), scores)
         return scores, (leads(scores) >= self.lead) & (self.familiarity(views).max(axis=1) >= 0)
 
     def tensors(self) -> dict[str, Any]:

@@ -35,9 +35,10 @@ def iterate_items(data: Any, labelled: bool = False) -> Iterable[Item]:
 
 def labelled_items(data: Any, labels: Any = None) -> list[Item]:
     """Items with their own labels, or with `labels` in their place."""
-    items = [] if data is None else list(iterate_items(data, labelled=labels is None))
+    found = () if data is None else iterate_items(data, labelled=labels is None)
     if labels is None:
-        return items
+        return list(found.examples() if isinstance(found, Source) else found)
+    items = list(found)
     if hasattr(labels, "notna"):
         labels = labels.astype(object).where(labels.notna(), None)
     given = [as_label(label) for label in labels]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -69,12 +69,20 @@ class Source:
         return sum(filter(None, lengths))
 
     def __iter__(self) -> Iterator[Item]:
+        return resolve_urls(self._selected(), self.layout.download)
+
+    def examples(self) -> Iterator[Item]:
+        """The same items, but the unlabelled ones without pictures, which nobody need fetch."""
+        items = (replace(i, image=None) if i.label is None else i for i in self._selected())
+        return resolve_urls(items, self.layout.download)
+
+    def _selected(self) -> Iterable[Item]:
         items: Iterable[Item] = (item for part in self._parts for item in part.items())
         if wanted := {label_key(label) for label in self.layout.only_labels}:
             items = (i for i in items if i.label is not None and label_key(i.label) in wanted)
         if self._only_unlabelled:
             items = (item for item in items if item.label is None)
-        return resolve_urls(items, self.layout.download)
+        return items
 
     def _open(self, path: Path) -> list[_Part]:
         if address := remote.as_address(path):

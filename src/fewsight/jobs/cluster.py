@@ -16,9 +16,8 @@ from fewsight.extras import require
 from fewsight.files import digest
 from fewsight.items.source import Source
 from fewsight.jobs.columns import Columns
-from fewsight.jobs.job import Job
+from fewsight.jobs.job import Job, Tally
 from fewsight.jobs.journal import answered, stamp
-from fewsight.jobs.run import Tally
 from fewsight.progress import progress_bar
 from fewsight.threads import batched
 

@@ -13,6 +13,12 @@ from fewsight.items.item import Item
 from fewsight.model.answers import Answer
 
 
+@dataclass
+class Tally:
+    rows: int = 0
+    errors: int = 0
+
+
 class Job(Protocol):
     @property
     def fields(self) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from fewsight.items.item import Item
 from fewsight.items.remote import as_address
 from fewsight.items.source import Source
 from fewsight.jobs.columns import Columns
-from fewsight.jobs.job import Job
+from fewsight.jobs.job import Job, Tally
 from fewsight.jobs.journal import Answered, answered, resume, workspace
 from fewsight.jobs.writers import write_csv, writer_for
 from fewsight.model.answers import Answer
@@ -20,12 +19,6 @@ from fewsight.progress import progress_bar
 
 #: Sees every row, also those replayed from an earlier run.
 Watcher = Callable[[Item, Answer], None]
-
-
-@dataclass
-class Tally:
-    rows: int = 0
-    errors: int = 0
 
 
 def check_output(output: Path, inputs: Sequence[str | Path | None]) -> None:
@@ -36,9 +29,19 @@ def check_output(output: Path, inputs: Sequence[str | Path | None]) -> None:
 
 
 def run_job(
-    job: Job, source: Source, output: Path | None, watchers: Sequence[Watcher] = ()
+    job: Job,
+    source: Source,
+    destination: str | Path | None,
+    watchers: Sequence[Watcher] = (),
+    ray: str | None = None,
 ) -> Tally:
-    """Write one row per item. With no `output`, write CSV to stdout."""
+    """Write one row per item. With no destination, write CSV to stdout."""
+    if ray:
+        if not destination or watchers:
+            raise FewsightError("--ray needs -o, and takes neither --report nor --sort-into.")
+        from fewsight.jobs.cluster import run_on_ray
+
+        return run_on_ray(job, source, as_address(destination) or str(destination), ray)
     columns = Columns(source.columns, source.types, job.fields)
     tally = Tally()
 
@@ -52,10 +55,10 @@ def run_job(
                 bar.update()
                 yield columns.row(item.fields, answer)
 
-    if output is None:
+    if destination is None:
         write_csv(sys.stdout, columns, rows(answered(job, source)))
         return tally
-    check_output(output, source.files)
+    check_output(output := Path(destination), source.files)
     with workspace(output) as folder, atomic(output, staging=folder) as draft:
         writer_for(output)(draft, columns, rows(resume(job, source, folder)))
     return tally

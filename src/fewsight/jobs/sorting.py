@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from fewsight.errors import FewsightError
@@ -19,25 +20,30 @@ _FORBIDDEN = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^\.|[. ]$')
 _DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
 
+@dataclass(frozen=True)
+class Sorting:
+    into: str | Path
+    #: Send pictures under this confidence, and unfamiliar ones, to `_unsure`.
+    min_confidence: float | None = None
+    #: Copy, where otherwise a hard link is made.
+    copy: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 <= (self.min_confidence or 0) <= 1:
+            raise FewsightError(f"--min-confidence must be from 0 to 1, got {self.min_confidence}.")
+
+
 class Sorter:
     """Places each picture that it is shown. A second run mends the first one's folders."""
 
-    def __init__(
-        self,
-        root: Path,
-        classes: Sequence[Label],
-        inputs: Sequence[Path] = (),
-        min_confidence: float | None = None,
-        copy: bool = False,
-    ) -> None:
+    def __init__(self, sorting: Sorting, classes: Sequence[Label], inputs: Sequence[Path]) -> None:
+        root = Path(sorting.into)
         if any(root.resolve().is_relative_to(path.resolve()) for path in inputs):
             raise FewsightError(f"{root} is inside the folder being sorted. Choose one outside it.")
-        if min_confidence is not None and not 0 <= min_confidence <= 1:
-            raise FewsightError(f"--min-confidence must be from 0 to 1, got {min_confidence}.")
         check_output_folder(root, RECORD)
         root.mkdir(parents=True, exist_ok=True)
         (root / RECORD).touch()
-        self._root, self._min_confidence, self._copy = root, min_confidence, copy
+        self._root, self._min_confidence, self._copy = root, sorting.min_confidence, sorting.copy
         self._folders = folder_names(classes)
         lines = (root / RECORD).read_text().splitlines()
         self._placed: dict[str, str] = dict(json.loads(x) for x in lines if _is_whole(x))

@@ -53,7 +53,10 @@ class LabelFile:
                 for identity, row in rows
                 if identity != key or label is not None or key in self._original
             ]
-        lines = [self._columns, *([row.get(column) for column in self._columns] for _, row in rows)]
+        lines: list[Any] = [
+            self._columns,
+            *([row.get(column) for column in self._columns] for _, row in rows),
+        ]
         write_bytes(self.path, "".join(map(csv_line, lines)).encode(errors="replace"))
         self._rows, self._state = rows, self._state_on_disk()
 

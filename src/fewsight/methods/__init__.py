@@ -11,6 +11,8 @@ from fewsight.methods.lora import Lora
 from fewsight.methods.prototype import Prototype
 from fewsight.methods.zero_shot import ZeroShot
 
+__all__ = ["METHODS", "Auto", "Linear", "Lora", "Method", "Prototype", "ZeroShot", "make_method"]
+
 METHODS: dict[str, type[Method]] = {m.name: m for m in (Auto, ZeroShot, Prototype, Linear, Lora)}
 
 

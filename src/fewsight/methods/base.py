@@ -55,7 +55,7 @@ class Method(BaseModel):
     needs_every_class: ClassVar[bool] = False
 
     #: Prompts, with `{}` for the class. A class's embedding is the mean over them.
-    templates: tuple[str, ...] = Field(TEMPLATES, min_length=1)
+    templates: tuple[str, ...] = Field(default=TEMPLATES, min_length=1)
 
     def __init__(self, **settings: Any) -> None:
         try:

@@ -43,9 +43,9 @@ class Linear(Method, Training):
         history: list[dict[str, float]] = []
 
         def score(seen: Examples) -> Expert:
-            given = task.validation and replace(
-                seen, embeddings=task.validation.embeddings, labels=task.validation.labels
-            )
+            given = None
+            if other := task.validation:
+                given = Examples(other.embeddings, other.labels, seen.names)
             return self.score(seen, task.seed, given, history)
 
         return Fit(encoder, assemble(score, examples), history)

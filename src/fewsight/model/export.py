@@ -45,7 +45,7 @@ class _Graph(nn.Module):
         }
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
-        views = {}
+        views: dict[str, Tensor] = {}
         for tower, batch in zip(self.towers.values(), inputs, strict=False):
             views |= {
                 k: F.normalize(v) for k, v in tower(batch).items() if not k.startswith("state")

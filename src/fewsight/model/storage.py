@@ -93,7 +93,7 @@ def load_model(folder: Path, hardware: Hardware, backbone: str | Path | None = N
         fields = {name: manifest[name] for name in _PLAIN_FIELDS}
         fields["shortcut"] = Shortcut.from_tensors(tree["shortcut"]) if "shortcut" in tree else None
         if estimate := manifest["estimate"] and Estimate(**manifest["estimate"]):
-            estimate = replace(estimate, confusions=list(map(tuple, estimate.confusions)))
+            estimate = replace(estimate, confusions=[(a, b, n) for a, b, n in estimate.confusions])
         record = {k: manifest["backbone"][k] for k in ("name", "revision", "checksum", "folder")}
     except FewsightError:
         raise

@@ -14,7 +14,7 @@ from fewsight.reports.page import write_page
 THRESHOLDS = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
-def write_evaluation(path: Path, evaluation: Evaluation, note: str = "") -> None:
+def write_evaluation(path: str | Path, evaluation: Evaluation, note: str = "") -> None:
     truth, predicted, classes = evaluation.truth, evaluation.predicted, evaluation.classes
     scored, confidence, right = (
         evaluation.scored,

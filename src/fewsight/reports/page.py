@@ -12,7 +12,7 @@ from fewsight.items.images import thumbnail
 from fewsight.items.item import Item
 
 
-def write_page(path: Path, template: str, **context: Any) -> None:
+def write_page(path: str | Path, template: str, **context: Any) -> None:
     pages = Environment(
         loader=PackageLoader("fewsight.reports"),
         autoescape=True,
@@ -21,7 +21,7 @@ def write_page(path: Path, template: str, **context: Any) -> None:
         lstrip_blocks=True,
     )
     pages.filters |= {"picture": _picture, "percent": _percent}
-    write_bytes(path, pages.get_template(template).render(context).encode(errors="replace"))
+    write_bytes(Path(path), pages.get_template(template).render(context).encode(errors="replace"))
 
 
 def _picture(item: Item) -> str | None:

@@ -11,6 +11,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from fewsight.embeddings import Array
@@ -39,7 +40,7 @@ STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#94a3b8",
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.axisbelow": True,
     "axes.grid": True,
     "grid.color": "#eef2f6",
@@ -101,7 +102,8 @@ def confusion(axes: Axes, matrix: Array, classes: Sequence[object]) -> None:
     axes.grid(False)
     if len(classes) <= 40:
         names = [_clipped(name) for name in classes]
-        axes.set_xticks(range(len(names)), names, rotation=60, ha="right", rotation_mode="anchor")
+        slanted: Any = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"}
+        axes.set_xticks(range(len(names)), names, **slanted if max(map(len, names)) > 2 else {})
         axes.set_yticks(range(len(names)), names)
     if len(classes) <= 20:
         for row, column in zip(*np.nonzero(matrix), strict=True):
@@ -117,7 +119,8 @@ def scatter(
     palette = COLOURS if len(present) <= 10 else matplotlib.colormaps["tab20"](np.arange(20))
     colours = [palette[i % len(palette)] for i in np.searchsorted(present, labels)]
     axes.scatter(
-        *points.T,
+        points[:, 0],
+        points[:, 1],
         s=np.clip(6000 / len(points), 8, 40),
         c=colours,
         alpha=0.75,
@@ -126,10 +129,17 @@ def scatter(
     )
     if wrong is not None:
         axes.scatter(
-            *points[wrong].T, s=14, marker="x", color="#0f172a", linewidths=0.7, rasterized=True
+            points[wrong, 0],
+            points[wrong, 1],
+            s=36,
+            marker="x",
+            color="#0f172a",
+            linewidths=0.9,
+            rasterized=True,
         )
     for label in present if len(present) <= 25 else []:
-        x, y = np.median(points[labels == label], axis=0)
+        own = points[labels == label]
+        x, y = own[np.linalg.norm(own[:, None] - own, axis=2).sum(axis=1).argmin()]
         box = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 1}
         axes.annotate(
             _clipped(classes[label]),

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -163,7 +164,7 @@ def _anchored(data: Data, base: Path) -> Data:
     def anchor(root: str | Path | None) -> str | None:
         return None if root is None else str(base / root)
 
-    layout = Layout(**vars(data.layout) | {"image_root": anchor(data.layout.image_root)})
+    layout = replace(data.layout, image_root=anchor(data.layout.image_root))
     test_root = anchor(data.test_image_root)
     return Data(
         train=base / data.train, test=base / data.test, layout=layout, test_image_root=test_root

@@ -45,7 +45,8 @@ def run_study(plan: Plan, folder: str | Path, **hardware: Any) -> list[Result]:
         (runs.validation if experiment.choose else runs.splits.examples)(max(experiment.shots), 0)
     write_bytes(folder / PLAN, plan.model_dump_json(indent=2).encode())
 
-    results, maps = [], []
+    results: list[Result] = []
+    maps: list[Result] = []
     for (name, backbone), runs in places.items():
         place = {"data": name, "backbone": backbone}
         for experiment in plan.experiment:

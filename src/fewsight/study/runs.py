@@ -24,7 +24,7 @@ from fewsight.tuning.augment import Level, embed_copies
 
 Result = dict[str, Any]
 #: Training curves follow at most this many validation items.
-MONITORED = 200
+MONITORED = 100
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,8 @@ class Network(nn.Module):
         self.halved = native and encoder.hardware.precision != "float32"
         model = load_model(encoder.backbone)
         wanted = (IMAGE,) if prompts is None else (IMAGE, TEXT)
-        self.towers: Any = nn.ModuleDict({name: build_tower(model, name, {}) for name in wanted})
+        towers: Any = nn.ModuleDict({name: build_tower(model, name, {}) for name in wanted})
+        self.towers = towers
         for tower in self.towers.values():
             for layer in tower.modules():
                 if self.halved and isinstance(layer, nn.Linear):

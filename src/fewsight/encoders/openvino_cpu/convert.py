@@ -36,7 +36,7 @@ def convert(spec: TowerSpec, folder: Path) -> None:
         fold_pool(tower)
         shape = [1, *([-1] if trims else probes.shape[1:])]
         example = torch.from_numpy(probes[:1])
-        traced = torch.jit.trace(_AsTuple(tower).eval(), example, check_trace=False)  # type: ignore[no-untyped-call]
+        traced = torch.jit.trace(_AsTuple(tower).eval(), example, check_trace=False)
         model = ov.convert_model(traced, example_input=example, input=[ov.PartialShape(shape)])
     for output, name in zip(model.outputs, expected, strict=True):
         output.get_tensor().set_names({name})

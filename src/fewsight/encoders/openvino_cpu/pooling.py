@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 def fold_pool(tower: nn.Module) -> None:
     for parent in list(tower.modules()):
-        pool = getattr(parent, "attn_pool", None)
+        pool: Any = getattr(parent, "attn_pool", None)
         if (
             type(pool) is AttentionPoolLatent
             and (pool.latent_len, pool.pos_embed) == (1, None)

@@ -1,7 +1,6 @@
 """Choosing a precision that this processor runs faithfully, and running in it."""
 
 import json
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -29,10 +28,7 @@ class OpenVinoRuntime:
         self._key = f"{spec.tower}-{digest(spec.fingerprint, ov.get_version())}"
         for candidate in self._candidates(precision):
             self.precision = candidate
-            self._folder = built(
-                f"{self._key}-{candidate}-{digest(processor.name())[:8]}", self._try
-            )
-            self._facts = json.loads((self._folder / "tower.json").read_bytes())
+            self._facts = json.loads((self._checked() / "tower.json").read_bytes())
             if self._facts["cosine"] >= FAITHFUL[candidate]:
                 return
         raise FewsightError(
@@ -47,7 +43,7 @@ class OpenVinoRuntime:
     def run(self, inputs: Array, start: int = 0, stop: int | None = None) -> dict[str, Array]:
         blocks = (start, None if stop == self.depth else stop)
         if blocks not in self._graphs:
-            self._graphs[blocks] = Graph(self._model_file(self._folder), self.precision, *blocks)
+            self._graphs[blocks] = Graph(self._model_file(self._checked()), self.precision, *blocks)
         return self._graphs[blocks](_pieces(inputs, self._facts["trims"]))
 
     def _candidates(self, precision: str) -> list[str]:
@@ -61,7 +57,10 @@ class OpenVinoRuntime:
             return [precision]
         raise FewsightError(f"This processor has no sound {precision}. Use --precision auto.")
 
-    @cached_property
+    # The folders are looked up on each use, since another process may have dropped them.
+    def _checked(self) -> Path:
+        return built(f"{self._key}-{self.precision}-{digest(processor.name())[:8]}", self._try)
+
     def _converted(self) -> Path:
         def build(folder: Path) -> None:
             spec = self._spec
@@ -73,25 +72,32 @@ class OpenVinoRuntime:
         return built(self._key, build)
 
     def _model_file(self, folder: Path) -> Path:
-        return (folder if self.precision == "int8" else self._converted) / "model.xml"
+        return (folder if self.precision == "int8" else self._converted()) / "model.xml"
 
     def _try(self, folder: Path) -> None:
         """Prepare the current precision, and record how close it comes to float32."""
-        facts = json.loads((self._converted / "tower.json").read_bytes())
+        facts = json.loads((self._converted() / "tower.json").read_bytes())
         folder.mkdir()
         if self.precision == "int8":
             from fewsight.encoders.openvino_cpu.quantize import quantize
 
             log.info("Quantising it to int8.")
-            model = processor.core().read_model(self._converted / "model.xml")
+            model = processor.core().read_model(self._converted() / "model.xml")
             quantize(model, _pieces(self._spec.probes(CALIBRATION_PROBES, seed=0), facts["trims"]))
             ov.save_model(model, folder / "model.xml", compress_to_fp16=False)
-        expected = load_file(self._converted / "probes.safetensors")
-        graph = Graph(self._model_file(folder), self.precision)
-        views = graph(_pieces(expected["inputs"], facts["trims"]))
-        cosines = [(unit(v) * unit(expected[name])).sum(1).mean() for name, v in views.items()]
-        facts["cosine"] = float(np.nan_to_num(np.min(cosines)))
+        facts["cosine"] = self._cosine(self._model_file(folder), facts["trims"])
         (folder / "tower.json").write_text(json.dumps(facts))
+
+    def _cosine(self, file: Path, trims: bool) -> float:
+        expected = load_file(self._converted() / "probes.safetensors")
+        try:
+            views = Graph(file, self.precision)(_pieces(expected["inputs"], trims))
+        except RuntimeError:
+            if self.precision == "float32":
+                raise
+            return 0.0  # OpenVINO has no kernel for this graph in this precision.
+        cosines = [(unit(v) * unit(expected[name])).sum(1).mean() for name, v in views.items()]
+        return float(np.nan_to_num(np.min(cosines)))
 
 
 def _pieces(inputs: Array, trims: bool) -> list[Array]:
