@@ -13,7 +13,7 @@ from fewsight import Classifier, read_items
 from fewsight.analysis.metrics import calibration_error
 from fewsight.items.draws import by_class, sample
 
-MOST_TESTED, MOST_SAMPLED, TIMED, STRANGERS = 400, 1000, 96, 4
+MOST_TESTED, MOST_SAMPLED, TIMED, STRANGERS = 300, 800, 64, 6
 
 
 def outcome(classifier, items, strangers):

@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from fewsight import Auto, Prototype, ZeroShot
+from fewsight import Auto, Linear, Prototype, ZeroShot
 from fewsight.heads.affine import softmax
 
 
@@ -49,6 +49,7 @@ HEADS = {
     "zero-shot, no examples": (ours(ZeroShot(), shots=0), True),
     "zero-shot, calibrated on the examples": (ours(ZeroShot()), True),
     "prototype": (ours(Prototype()), True),
+    "linear, no augmentation": (ours(Linear(augment="none")), True),
     "hybrid prototype, α 0.5, image only": (ours(Prototype(text_weight=0.5), "image"), True),
     "logistic regression, C 100": (logistic_regression, True),
     "scaler + RBF SVM, image only": (svm, False),

@@ -144,3 +144,9 @@ def test_unlabelled_items_of_unequal_classes_help():
     pool = clusters([150, 80, 40, 20], seed=2, **settings).embeddings
     helped = assemble(lambda seen: Auto().score(seen, pool), examples).head
     assert accuracy(helped, test) > accuracy(head(examples), test) + 0.02
+
+
+def test_misleading_names_give_no_confidence_about_a_part_that_no_example_had():
+    examples = clusters([8] * 4)
+    misled = head(replace(examples, names=np.roll(examples.names, 1, axis=0)))
+    assert misled.judge(clusters([9] * 4, parts=("text",)).embeddings)[0].max() < 0.3

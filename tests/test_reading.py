@@ -86,6 +86,7 @@ def test_other_formats(tmp_path):
     [
         ("path,filename,label\na,b,c", "'path', 'filename' could each be the image"),
         ("id,size\n1,2", "no image or text column, only 'id', 'size'"),
+        ("id,kind\n1,hat\n2,photo\n3,cap", "only 'id', 'kind'"),
         ('text,label\n"open,a\nb,c', "line 2"),
         ("", "is empty"),
     ],

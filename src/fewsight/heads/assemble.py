@@ -42,8 +42,11 @@ def assemble(scorer: Scorer, examples: Examples, familiar_by: list[str] | None =
             continue
         if lacking := [part for part in parts if part not in seen.views]:
             (expert,) = learnt.values()
-            extra = scores[lacking[0]] * (expert.name_trust * UNTESTED_WEIGHT)
-            expert = replace(expert, scores=expert.scores + extra)
+            if expert.name_trust is not None:
+                # Names that said nothing about one part will say nothing about the other.
+                scores[lacking[0]] *= expert.name_trust
+                extra = scores[lacking[0]] * UNTESTED_WEIGHT
+                expert = replace(expert, scores=expert.scores + extra)
         else:
             expert = learnt[kind] = scorer(seen)
         scores[kind] = expert.scores

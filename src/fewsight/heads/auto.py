@@ -64,7 +64,7 @@ def _fit(examples: Examples) -> Expert:
     spread = np.diag([NAME_SPREAD] * len(names) + [RIDGE_SPREAD] * len(groups)) + SHARED_SPREAD
     rows = examples.testable & examples.embeddings.has(examples.kind)
     weights = fit_weights([e.held_out[rows] for e in experts], examples[rows], prior, spread)
-    return replace(mix(experts, weights), name_trust=max(e.name_trust for e in names))
+    return replace(mix(experts, weights), name_trust=max(e.name_trust or 0.0 for e in names))
 
 
 def _groups(views: list[str]) -> dict[str, list[str]]:

@@ -98,8 +98,8 @@ class Expert:
 
     scores: Affine
     held_out: Array
-    #: From 0 to 1, how far the class names proved to describe the examples.
-    name_trust: float = 0.0
+    #: From 0 to 1, how far the class names proved to describe the examples, if that was tested.
+    name_trust: float | None = None
 
 
 def ranks_within(labels: Array) -> Array:

@@ -14,7 +14,8 @@ from fewsight.heads.ridge import ridge
 
 PENALTIES = (0.02, 0.1, 0.5)
 #: The share of ordinary items sent on for looking odd. It is high, so that strangers are too.
-WARINESS = 0.06
+#: Middle views alone tell strangers apart less well, so an exit before the end is warier still.
+WARINESS, EARLY_WARINESS = 0.06, 0.2
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Student:
     #: The chance that an item with that lead gets another answer from the teacher.
     risks: Array
     agrees: Array
+    wariness: float = WARINESS
 
 
 def leads(scores: Array) -> Array:
@@ -69,8 +71,9 @@ def teach(
     has_text = full.has(TEXT)[:, None]
     target = np.where(has_text, teacher["image+text"](full.views), teacher[IMAGE](full.views))
     examples = Examples(cheap, target.argmax(axis=1), np.zeros((target.shape[1], 1)), IMAGE)
+    wariness = WARINESS if IMAGE in cheap.views else EARLY_WARINESS
     if not familiar.any() or not (
-        margins := fit_familiarity(examples[familiar], false_alarms=WARINESS)
+        margins := fit_familiarity(examples[familiar], false_alarms=wariness)
     ):
         return None
     scores, held_out = {}, {}
@@ -98,18 +101,18 @@ def teach(
     actual = target[own] - np.where(own, -np.inf, target).max(axis=1)
     overstated = np.sort(lead - actual)
     risks = 1 - np.searchsorted(overstated, lead) / len(lead)
-    return Student(Exit(scores, margins, np.inf), lead, risks, actual > 0)
+    return Student(Exit(scores, margins, np.inf), lead, risks, actual > 0, wariness)
 
 
 def set_lead(student: Student, waiting: Array, labels: Array, budget: float) -> tuple[Exit, Array]:
-    """The lowest lead that keeps disagreement within `budget`, and the items that then leave.
+    """The lowest lead that keeps disagreement within `budget`, and the items that reach it.
 
     It is held to that overall, with every class counting alike, and in what was observed.
     """
     order = np.argsort(-student.leads)
     even = 1 / np.bincount(labels)[labels] / len(np.unique(labels))
-    expected, observed = (student.risks * waiting)[order], (~student.agrees & waiting)[order]
+    expected, observed = (student.risks * waiting)[order], (~student.agrees * waiting)[order]
     spent = [np.cumsum(x * w) for x in (expected, observed) for w in (1 / len(order), even[order])]
     allowed = np.count_nonzero(np.max(spent, axis=0) <= budget)
     lead = float(student.leads[order[allowed - 1]]) if allowed else np.inf
-    return replace(student.exit, lead=lead), waiting & (student.leads >= lead)
+    return replace(student.exit, lead=lead), student.leads >= lead

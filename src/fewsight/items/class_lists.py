@@ -25,6 +25,8 @@ def read_classes(names: Names | None) -> dict[Label, str | None]:
         pairs = ((name, None) for name in (() if names is None else names))
     elif os.path.isfile(names):
         pairs = _read_file(Path(names))
+        if not any(name for name, _ in pairs):
+            raise FewsightError(f"The class list {names} has no names.")
     elif isinstance(names, os.PathLike) or os.path.splitext(names)[1].lower() in tables.SUFFIXES:
         raise FewsightError(f"The class list {names} does not exist.")
     else:
@@ -36,7 +38,7 @@ def read_classes(names: Names | None) -> dict[Label, str | None]:
 
 
 def _read_file(path: Path) -> list[tuple[str, str | None]]:
-    known = [*ROLES["label"], "description"]
+    known = ROLES["label"]
     if path.suffix.lower() not in tables.SUFFIXES - {".txt"}:
         with open_text(path)() as stream:
             lines = [line.strip() for line in stream]

@@ -57,8 +57,13 @@ def open_table(path: Path, known: Collection[str], columns: Sequence[str] = ()) 
 def _find_header(rows: Iterable[Sequence[Any]], keys: Collection[str]) -> tuple[int, int]:
     """How many known names the best of the first rows has, and that row's index."""
     first = list(islice(rows, HEADER_SEARCH_ROWS))
-    # Two names make a header. With only one, a row further down could be data.
     hits = [min(2, len({column_key(cell) for cell in row} & set(keys))) for row in first]
+    # Two names make a header. One name below a row that is just as full is only data.
+    filled = [sum(not is_blank(cell) for cell in row) for row in first]
+    hits = [
+        0 if n == 1 and max(filled[:i], default=0) >= max(2, filled[i]) else n
+        for i, n in enumerate(hits)
+    ]
     if any(hits):
         return max(hits), hits.index(max(hits))
     return 0, next((i for i, row in enumerate(first) if not all(map(is_blank, row))), 0)
@@ -84,7 +89,7 @@ def _from_grid(
 
     def rows() -> Iterator[Row]:
         for number, row in islice(grid(), 0 if columns else 1, None):
-            if all(map(is_blank, row)) or list(row) == list(header):
+            if all(map(is_blank, row)) or (len(row) > 1 and list(row) == list(header)):
                 continue
             fault = None
             if not all(map(is_blank, row[len(header) :])):
@@ -178,6 +183,8 @@ def _json_lines(path: Path) -> Table:
     for _, record in records():
         columns |= record
         length += 1
+    if not length:
+        raise FewsightError(f"{path} is empty.")
     blank = dict.fromkeys(columns)
     return Table(list(blank), lambda: (Row(n, blank | record) for n, record in records()), length)
 

@@ -13,7 +13,7 @@ from fewsight.encoders.pixels import Resizer, shrink
 from fewsight.encoders.views import middle_cuts
 from fewsight.errors import FewsightError
 from fewsight.heads.estimate import wilson
-from fewsight.heads.exits import WARINESS, Student, set_lead, teach
+from fewsight.heads.exits import Student, set_lead, teach
 from fewsight.items.item import Item, Label
 from fewsight.model.model import Model
 from fewsight.model.shortcut import Shortcut, small_tower
@@ -25,7 +25,8 @@ FEWEST_ITEMS, CHECKED_SHARE, TIMED_ITEMS = 100, 0.25, 128
 BUDGET, AGREEMENT, CLASS_AGREEMENT = 0.007, 0.99, 0.95
 #: An exit before the last block knows a class only from the sample, which must hold this many.
 FEWEST_IN_CLASS = 5
-WORTHWHILE = 1.1
+#: A smaller gain is not worth any disagreement.
+WORTHWHILE = 1.25
 
 
 @dataclass(frozen=True)
@@ -94,12 +95,13 @@ def _plan(model: Model, items: list[Item], full: Embeddings, side: int) -> tuple
     block_cost = 1.15 * (side / resizer.width) ** 2 / tower.depth
     best = (1.0, Shortcut(side, {}))
     for stops in (c for count in (1, 2, 3) for c in combinations(students, count)):
-        waiting, exits, cost, start = np.ones(len(labels), bool), {}, 0.0, 0
+        # Each item's chance of still being in the tower.
+        waiting, exits, cost, start = np.ones(len(labels)), {}, 0.0, 0
         for stop in stops:
             cost += waiting.mean() * (stop - start) * block_cost
             exits[stop], leaving = set_lead(students[stop], waiting, labels, BUDGET / len(stops))
-            waiting, start = waiting & ~leaving, stop
-        cost += waiting.mean() + WARINESS * (1 - waiting.mean())
+            waiting, start = waiting * (1 - leaving * (1 - students[stop].wariness)), stop
+        cost += waiting.mean()
         best = min(best, (cost, Shortcut(side, exits)), key=lambda plan: plan[0])
     return best
 
