@@ -42,7 +42,10 @@ def unbroken(command, tmp_path_factory):
 
 
 def start_and_wait_for_a_chunk(command, output, seconds=60):
+    # A background test run ignores Ctrl-C, and its children would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = subprocess.Popen([*command, output], stderr=subprocess.PIPE, text=True)
+    signal.signal(signal.SIGINT, before)
     deadline = time.monotonic() + seconds
     while len(list(Path(f"{output}.partial").glob("*.chunk"))) < 2:
         assert process.poll() is None

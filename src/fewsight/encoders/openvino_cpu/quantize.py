@@ -48,6 +48,8 @@ def _is_block_linear(node: Any) -> bool:
         node.get_type_name() == "MatMul"
         and "blocks." in node.get_friendly_name()
         and node.get_attributes()["transpose_b"]
+        # A layer for the class token alone is cheap, and has too few values to calibrate on.
+        and node.input_value(0).get_partial_shape()[1] != 1
         and node.input_value(1).get_node().get_type_name() == "Constant"
     )
 
