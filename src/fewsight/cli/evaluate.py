@@ -37,7 +37,7 @@ def evaluate(
 ) -> None:
     """Measure a classifier on labelled data."""
     check_report(report, [*data, *choosing.inputs(fitting)])
-    options = deciding.options
+    options = vars(deciding.options())
     source = reading.source(data, labelled=True)
     if folds is not None:
         if choosing != Choosing() or fitting.unlabelled or fitting.validation:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fewsight.classifier import Classifier
     from fewsight.items.layout import Layout
     from fewsight.items.source import Source
+    from fewsight.model.answers import Options
 
 Data = Annotated[list[Path], typer.Argument(help="Image files, folders or tables.")]
 Report = Annotated[Path | None, typer.Option(help="Also write a report.", metavar="FILE.html")]
@@ -203,8 +204,7 @@ class Deciding:
         float | None, option("Decisions", "The share of the other items that `review` must catch.")
     ] = None
 
-    @property
-    def options(self) -> dict[str, Any]:
+    def options(self, probabilities: bool = False) -> "Options":
         from fewsight.model.answers import Options
 
         given = pairs(self.priors.split(","), "--priors") if self.priors else {}
@@ -212,8 +212,7 @@ class Deciding:
             priors = {name: float(share) for name, share in given.items()}
         except ValueError:
             raise FewsightError(f"--priors takes CLASS=NUMBER, got {self.priors!r}.") from None
-        # Through `Options`, so that a bad value is refused before any fitting.
-        return asdict(Options(False, self.coverage, priors, self.background, self.recall))
+        return Options(probabilities, self.coverage, priors, self.background, self.recall)
 
 
 @dataclass

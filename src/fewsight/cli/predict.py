@@ -54,7 +54,7 @@ def predict(
     if not sort_into and (copy or min_confidence is not None):
         raise FewsightError("--copy and --min-confidence need --sort-into.")
     sorting = Sorting(sort_into, min_confidence, copy) if sort_into else None
-    options = deciding.options | {"probabilities": probabilities}
+    options = vars(deciding.options(probabilities))
     source = reading.source(data, only_unlabelled=only_unlabelled)
     inputs = [*source.files, *choosing.inputs(fitting)]
     check_report(report, inputs)

@@ -15,7 +15,7 @@ def serve(
 ) -> None:
     """Answer predictions over HTTP."""
     require("web")
-    from fewsight.model.answers import Answerer, Options
+    from fewsight.model.answers import Answerer
     from fewsight.web.api import prediction_app
     from fewsight.web.hosting import host_app, listen
 
@@ -23,7 +23,5 @@ def serve(
         # Nothing that is uploaded stays on disk, not even as an embedding.
         loaded = replace(running, no_cache=True).load(model).model_
         loaded.warm_up()
-        app = prediction_app(
-            Answerer(loaded, replace(Options(**deciding.options), probabilities=probabilities))
-        )
+        app = prediction_app(Answerer(loaded, deciding.options(probabilities)))
         host_app(app, listener, listening.token)
