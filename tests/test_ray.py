@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 from helpers import COLOURS, FEWSIGHT, swatch
 
-from fewsight import Classifier, read_items
+from fewsight import Classifier, FewsightError, Sorting, read_items
 
 ROWS = 3000
 
@@ -62,3 +62,9 @@ def test_embed_reads_and_writes_fsspec_addresses(colours, tiny, tmp_path):
     expected = Classifier(backbone=tiny).transform(colours / "test.csv")[:, :32]
     assert pq.read_table(tmp_path / "out")["image_embedding"].to_pylist() == expected.tolist()
     assert {item.label for item in read_items((colours / "test").as_uri())} == set(COLOURS)
+
+
+def test_sorting_on_ray_is_refused_before_any_work(fitted, colours, tmp_path):
+    with pytest.raises(FewsightError, match="neither --report nor --sort-into"):
+        fitted.predict_to(colours, tmp_path / "a", sorting=Sorting(tmp_path / "b"), ray="local")
+    assert not any(tmp_path.iterdir())

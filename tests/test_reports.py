@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from helpers import swatch
 
-from fewsight import Classifier
+from fewsight import Classifier, FewsightError
 from fewsight.reports.evaluation import write_evaluation
 
 HOSTILE = "<script>alert(1)</script> $\\frac$ 寿司"
@@ -75,3 +75,13 @@ def test_a_report_of_a_hundred_classes_fits_the_page(page, tiny, tmp_path):
         tmp_path / "r.html", Classifier(backbone=tiny).fit(train, names).evaluate(test, names)
     )
     assert all(name in opened(page, tmp_path / "r.html") for name in names[::50])
+
+
+def test_a_report_never_replaces_the_data(fitted, colours, tmp_path):
+    table = tmp_path / "texts.csv"
+    table.write_text("text\nred\n")
+    with pytest.raises(FewsightError, match=r"must end in \.html"):
+        fitted.predict_to(table, tmp_path / "out.csv", report=table)
+    with pytest.raises(FewsightError, match=r"must end in \.html"):
+        write_evaluation(table, fitted.evaluate(colours / "test.csv"))
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["text\nred\n"]

@@ -14,13 +14,14 @@ from fewsight.encoders.backbones import DEFAULT, find_backbone
 from fewsight.encoders.encoder import Encoder, Hardware
 from fewsight.errors import FewsightError, listing
 from fewsight.extras import require
+from fewsight.files import check_report
 from fewsight.heads.estimate import Estimate
 from fewsight.items.class_lists import Names, read_classes
 from fewsight.items.draws import draw_shots, sample
 from fewsight.items.item import Item
 from fewsight.items.python_input import as_source, iterate_items, labelled_items
 from fewsight.jobs.job import Embedder, Tally
-from fewsight.jobs.run import Watcher, run_job
+from fewsight.jobs.run import Watcher, check_destination, run_job
 from fewsight.jobs.sorting import Sorter, Sorting
 from fewsight.methods import Method, make_method
 from fewsight.model.acceleration import Verdict, accelerate
@@ -129,6 +130,9 @@ class Classifier:
         is a folder of Parquet shards.
         """
         source, model = as_source(data), self._model
+        answerer = Answerer(model, Options(**options))
+        check_report(report, source.files)
+        check_destination(output, source.files, ray, watched=bool(report or sorting))
         watchers: list[Watcher] = []
         if sorting:
             watchers.append(Sorter(sorting, model.classes, source.files))
@@ -136,7 +140,7 @@ class Classifier:
             from fewsight.reports.predictions import Gallery
 
             watchers.append(gallery := Gallery(model))
-        tally = run_job(Answerer(model, Options(**options)), source, output, watchers, ray)
+        tally = run_job(answerer, source, output, watchers, ray)
         if report:
             gallery.write(Path(report))
         return tally
@@ -154,7 +158,9 @@ class Classifier:
 
     def embed_to(self, data: Any, output: str | Path, *, ray: str | None = None) -> Tally:
         """Write the embeddings of files, folders or tables to a file. Needs no fit."""
-        return run_job(Embedder(self.encoder), as_source(data), output, ray=ray)
+        source = as_source(data)
+        check_destination(output, source.files, ray, watched=False)
+        return run_job(Embedder(self.encoder), source, output, ray=ray)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The share of the labelled items that are predicted right."""

@@ -56,6 +56,13 @@ def check_output_file(output: Path, inputs: Iterable[str | Path | None]) -> None
         raise FewsightError(f"{output} is also an input. Write to another file.")
 
 
+def check_report(report: str | Path | None, inputs: Iterable[str | Path | None] = ()) -> None:
+    if report and Path(report).suffix.lower() not in (".html", ".htm"):
+        raise FewsightError(f"A report's name must end in .html, got {report}.")
+    if report:
+        check_output_file(Path(report), inputs)
+
+
 def check_output_folder(output: Path, marker: str) -> None:
     """Refuse a place that is neither free, nor empty, nor marked as fewsight's by `marker`."""
     if output.is_file() or (

@@ -13,10 +13,10 @@ from fewsight.cli.options import (
     Reading,
     Report,
     Running,
-    check_report,
     option,
 )
 from fewsight.errors import FewsightError
+from fewsight.files import check_report
 
 
 def evaluate(

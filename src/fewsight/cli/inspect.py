@@ -1,6 +1,7 @@
 """`fewsight inspect`."""
 
-from fewsight.cli.options import Data, Reading, Report, check_report
+from fewsight.cli.options import Data, Reading, Report
+from fewsight.files import check_report
 
 
 def inspect(data: Data, reading: Reading, report: Report = None) -> None:

@@ -43,15 +43,6 @@ BackboneFolder = Annotated[
 ]
 
 
-def check_report(report: Path | None, inputs: list[Any]) -> None:
-    from fewsight.files import check_output_file
-
-    if report and report.suffix.lower() not in (".html", ".htm"):
-        raise FewsightError(f"--report must end in .html, got {report}.")
-    if report:
-        check_output_file(report, inputs)
-
-
 def pairs(entries: list[str], flag: str) -> dict[str, str]:
     """`KEY=VALUE` entries as a dict."""
     if bad := [entry for entry in entries if "=" not in entry]:

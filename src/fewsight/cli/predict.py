@@ -15,11 +15,11 @@ from fewsight.cli.options import (
     Reading,
     Report,
     Running,
-    check_report,
     option,
     output,
 )
 from fewsight.errors import FewsightError
+from fewsight.files import check_report
 
 if TYPE_CHECKING:
     from fewsight.jobs.job import Tally
@@ -48,7 +48,7 @@ def predict(
     ] = None,
 ) -> None:
     """Write a prediction for each item."""
-    from fewsight.jobs.run import check_output
+    from fewsight.jobs.run import check_destination
     from fewsight.jobs.sorting import Sorting
 
     if not sort_into and (copy or min_confidence is not None):
@@ -58,8 +58,7 @@ def predict(
     source = reading.source(data, only_unlabelled=only_unlabelled)
     inputs = [*source.files, *choosing.inputs(fitting)]
     check_report(report, inputs)
-    if out and not ray:
-        check_output(out, inputs)
+    check_destination(out, inputs, ray, watched=bool(report or sorting))
     classifier = choosing.classifier(fitting, reading, running)
     finish(
         classifier.predict_to(source, out, report=report, sorting=sorting, ray=ray, **options), out

@@ -21,11 +21,17 @@ from fewsight.progress import progress_bar
 Watcher = Callable[[Item, Answer], None]
 
 
-def check_output(output: Path, inputs: Sequence[str | Path | None]) -> None:
-    if as_address(output):
-        raise FewsightError("Only --ray writes to an address. Give a local file.")
-    writer_for(output)
-    check_output_file(output, inputs)
+def check_destination(
+    output: str | Path | None, inputs: Sequence[str | Path | None], ray: str | None, watched: bool
+) -> None:
+    """Refuse a job before any work is done. It is `watched` if it reports or sorts."""
+    if ray and (not output or watched):
+        raise FewsightError("--ray needs -o, and takes neither --report nor --sort-into.")
+    if output is not None and not ray:
+        if as_address(output):
+            raise FewsightError("Only --ray writes to an address. Give a local file.")
+        writer_for(Path(output))
+        check_output_file(Path(output), inputs)
 
 
 def run_job(
@@ -35,10 +41,11 @@ def run_job(
     watchers: Sequence[Watcher] = (),
     ray: str | None = None,
 ) -> Tally:
-    """Write one row per item. With no destination, write CSV to stdout."""
-    if ray:
-        if not destination or watchers:
-            raise FewsightError("--ray needs -o, and takes neither --report nor --sort-into.")
+    """Write one row per item. With no destination, write CSV to stdout.
+
+    The destination has passed `check_destination`.
+    """
+    if ray and destination:
         from fewsight.jobs.cluster import run_on_ray
 
         return run_on_ray(job, source, as_address(destination) or str(destination), ray)
@@ -58,7 +65,7 @@ def run_job(
     if destination is None:
         write_csv(sys.stdout, columns, rows(answered(job, source)))
         return tally
-    check_output(output := Path(destination), source.files)
+    output = Path(destination)
     with workspace(output) as folder, atomic(output, staging=folder) as draft:
         writer_for(output)(draft, columns, rows(resume(job, source, folder)))
     return tally

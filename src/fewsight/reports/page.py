@@ -7,12 +7,13 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fewsight.errors import FewsightError
-from fewsight.files import write_bytes
+from fewsight.files import check_report, write_bytes
 from fewsight.items.images import thumbnail
 from fewsight.items.item import Item
 
 
 def write_page(path: str | Path, template: str, **context: Any) -> None:
+    check_report(path)
     pages = Environment(
         loader=PackageLoader("fewsight.reports"),
         autoescape=True,
