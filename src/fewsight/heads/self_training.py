@@ -1,4 +1,4 @@
-"""Learning from unlabelled items: fit again with the first fit's surer guesses as examples.
+"""Learning from unlabelled items: fit again with the last fit's surer guesses as examples.
 
 Nothing here assumes that the classes are equally common among those items.
 """
@@ -8,16 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewsight.embeddings import Embeddings
+from fewsight.embeddings import Array, Embeddings
 from fewsight.heads.affine import softmax
 from fewsight.heads.examples import Examples, Expert
 
-SURE_ENOUGH = 0.5
+SURE_ENOUGH, ROUNDS = 0.6, 2
 
 
 def self_train(fit: Callable[[Examples], Expert], examples: Examples, pool: Embeddings) -> Expert:
-    from scipy.optimize import minimize_scalar
-
     first = fit(examples)
     kind = examples.kind
     pool = pool[
@@ -26,20 +24,25 @@ def self_train(fit: Callable[[Examples], Expert], examples: Examples, pool: Embe
     if not len(pool):
         return first
     guesses = softmax(first.scores(pool.views))
-    sure = guesses.max(axis=1) > SURE_ENOUGH
-    second = fit(
-        replace(
-            examples,
-            embeddings=Embeddings.join([examples.embeddings, pool[sure].only(kind)]),
-            labels=np.r_[examples.labels, guesses.argmax(axis=1)[sure]],
-        )
-    )
-    # Guesses agree with themselves, so the second fit is too sure. It takes on the first one's
-    # mean confidence, and the first one's held-out scores remain the evidence.
-    unseen = second.scores(pool.views)
-    unseen[sure] = second.held_out[len(examples) :]
-    target = guesses.max(axis=1).mean()
-    factor = minimize_scalar(
-        lambda f: abs(softmax(f * unseen).max(axis=1).mean() - target), bounds=(0.1, 2)
-    ).x
-    return replace(first, scores=second.scores * factor)
+    confidence = guesses.max(axis=1).mean()
+    for _ in range(ROUNDS):
+        sure = guesses.max(axis=1) > SURE_ENOUGH
+        embeddings = Embeddings.join([examples.embeddings, pool[sure].only(kind)])
+        labels = np.r_[examples.labels, guesses.argmax(axis=1)[sure]]
+        latest = fit(replace(examples, embeddings=embeddings, labels=labels))
+        unseen = latest.scores(pool.views)
+        unseen[sure] = latest.held_out[len(examples) :]
+        # Guesses agree with themselves, so a later fit is too sure. It takes on the first one's
+        # mean confidence, and the first one's held-out scores remain the evidence.
+        factor = _factor_for(unseen, confidence)
+        guesses = softmax(factor * unseen)
+    return replace(first, scores=latest.scores * factor)
+
+
+def _factor_for(scores: Array, confidence: float) -> float:
+    from scipy.optimize import minimize_scalar
+
+    def gap(factor: float) -> float:
+        return float(abs(softmax(factor * scores).max(axis=1).mean() - confidence))
+
+    return float(minimize_scalar(gap, bounds=(0.1, 2)).x)
