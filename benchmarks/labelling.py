@@ -10,6 +10,12 @@ from protocol import arguments, fit_head, load, show
 from fewsight.labelling.paging import next_page
 
 PER_CLASS = (1, 2, 4, 8)
+CURVES = (
+    "suggested, as the page saves it",
+    "suggested, labels alone",
+    "random, with `--unlabelled`",
+    "random, labels alone",
+)
 
 
 def suggested(pool, count, rng):
@@ -26,14 +32,15 @@ def curves(data, rarest, rng):
     pool = data.train[data.train.ranks < np.ceil(shares * data.train.counts)[data.train.labels]]
     budgets = [k * len(data.classes) for k in PER_CLASS]
 
-    def accuracy(rows):
-        return data.score(fit_head(pool[rows]).judge(data.test)[0])[0]
+    def accuracy(rows, unlabelled=None):
+        return data.score(fit_head(pool[rows], unlabelled=unlabelled).judge(data.test)[0])[0]
 
-    order = suggested(pool, budgets[-1], rng)
+    order, shuffled = suggested(pool, budgets[-1], rng), rng.permutation(len(pool))
     return [
+        [accuracy(order[:n], pool.embeddings) for n in budgets],
         [accuracy(order[:n]) for n in budgets],
-        [accuracy(rng.permutation(len(pool))[:n]) for n in budgets],
-        [accuracy(np.flatnonzero(pool.ranks < k)) for k in PER_CLASS],
+        [accuracy(shuffled[:n], pool.embeddings) for n in budgets],
+        [accuracy(shuffled[:n]) for n in budgets],
     ]
 
 
@@ -42,14 +49,12 @@ def main():
     rng = np.random.default_rng(0)
     show("labels per class, on average", list(map(str, PER_CLASS)))
     for title, rarest in (("even", 1), ("10 to 1", 0.1)):
-        # Sets with many classes are slow to simulate, and steady enough in one run.
+        # Sets with many classes are slow to simulate, and steady enough in two runs.
         runs = [
-            [curves(s, rarest, rng) for _ in range(3 if len(s.classes) < 20 else 1)] for s in sets
+            [curves(s, rarest, rng) for _ in range(8 if len(s.classes) < 20 else 2)] for s in sets
         ]
         means = np.mean([np.mean(each, axis=0) for each in runs], axis=0)
-        for name, row in zip(
-            ("suggested", "random", "that many of each class"), means, strict=True
-        ):
+        for name, row in zip(CURVES, means, strict=True):
             show(f"{title}: {name}", [f"{accuracy:.1f}" for accuracy in row])
 
 

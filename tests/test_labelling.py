@@ -101,3 +101,21 @@ def test_labelling_by_keyboard_survives_a_kill(server, page, tiny, colours, tmp_
     page.keyboard.press("m")
     expect(page.locator("#message")).to_contain_text("Saved the model", timeout=30_000)
     assert Classifier.load(tmp_path / "labels-model").score(colours / "test.csv") == 1
+
+
+def test_the_saved_model_also_learns_from_the_unlabelled_items(desk, colours, tiny, tmp_path):
+    opened = desk(read_items(colours / "train", labelled=False))
+    opened.save(tmp_path / "names-alone")
+    *first, skipped = opened.view()["items"][:7]
+    opened.answer({card["id"]: colour_of(opened, card) for card in first} | {skipped["id"]: None})
+    opened.save(tmp_path / "model")
+    shown = {card["id"] for card in [*first, skipped]}
+    rest = [item for row, item in enumerate(opened.pool.items) if row not in shown]
+    saved = Classifier.load(tmp_path / "model").predict_proba(colours / "test")
+
+    def fitted(unlabelled):
+        classifier = Classifier(backbone=tiny).fit(tmp_path / "labels.csv", unlabelled=unlabelled)
+        return classifier.predict_proba(colours / "test")
+
+    assert saved == pytest.approx(fitted(rest), abs=1e-4)
+    assert saved != pytest.approx(fitted(None), abs=1e-4)

@@ -23,6 +23,7 @@ from fewsight.items.python_input import as_source, iterate_items, labelled_items
 from fewsight.jobs.job import Embedder, Tally
 from fewsight.jobs.run import Watcher, check_destination, run_job
 from fewsight.jobs.sorting import Sorter, Sorting
+from fewsight.limits import MOST_UNLABELLED
 from fewsight.methods import Method, make_method
 from fewsight.model.acceleration import Verdict, accelerate
 from fewsight.model.answers import Answer, Answerer, Options
@@ -30,8 +31,6 @@ from fewsight.model.fitting import checked_classes, fit_model
 from fewsight.model.model import Model
 from fewsight.model.storage import load_model, save_model
 from fewsight.progress import progress_bar
-
-MOST_UNLABELLED = 2000
 
 
 @dataclass(eq=False)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fewsight.analysis.metrics import share
+from fewsight.embeddings import Array
 from fewsight.encoders.encoder import Encoder
 from fewsight.errors import FewsightError
 from fewsight.heads.assemble import Assembly
@@ -19,7 +20,7 @@ from fewsight.items.labels import Matcher, find_classes
 from fewsight.labelling.label_file import LabelFile
 from fewsight.labelling.paging import next_page
 from fewsight.labelling.pool import Pool
-from fewsight.limits import MAX_CLASSES
+from fewsight.limits import MAX_CLASSES, MOST_UNLABELLED
 from fewsight.methods import Auto
 from fewsight.methods.base import Task
 from fewsight.model.fitting import fit_model, wording
@@ -108,13 +109,16 @@ class Desk:
             self._page, self._skipped, self._checks = step.page, step.skipped, step.checks
 
     def save(self, folder: Path) -> None:
+        """The saved model also learns from the items that are neither labelled nor skipped."""
         examples = [
             replace(self.pool.items[row], label=label) for row, label in self.labels.items()
         ]
         named: dict[Label, str | None] = {
             name: self._descriptions.get(name) for name in self.classes
         }
-        save_model(fit_model(examples, named, Auto(), self._encoder, skip_bad=True)[0], folder)
+        rest = [self.pool.items[row] for row in self._waiting()[:MOST_UNLABELLED] if examples]
+        model, _ = fit_model(examples, named, Auto(), self._encoder, skip_bad=True, unlabelled=rest)
+        save_model(model, folder)
 
     def view(self) -> dict[str, Any]:
         """All that the page shows. A finished page is replaced by the next."""
@@ -160,11 +164,13 @@ class Desk:
             self._fitted = (state, Auto().fit(task, self._encoder).assembly)
         return self._fitted[1]
 
-    def _next_page(self) -> list[int]:
+    def _waiting(self) -> Array:
+        """The embedded items that have no answer yet. The pool is in random order."""
         ready = np.flatnonzero(self.pool.readable[: self.pool.done])
-        rows = self._rng.permutation(np.setdiff1d(ready, [*self.labels, *self._skipped]))[
-            :CANDIDATES
-        ]
+        return np.setdiff1d(ready, [*self.labels, *self._skipped])
+
+    def _next_page(self) -> list[int]:
+        rows = self._rng.permutation(self._waiting())[:CANDIDATES]
         fit, labelled = self._fit(), self.pool.embeddings(self._examples())
         picked, random = next_page(
             self.pool.embeddings(rows.tolist()), labelled, fit.head if fit else None, self._rng
