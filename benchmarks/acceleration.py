@@ -13,7 +13,7 @@ from fewsight import Classifier, read_items
 from fewsight.analysis.metrics import calibration_error
 from fewsight.items.draws import by_class, sample
 
-MOST_TESTED, MOST_SAMPLED, TIMED, STRANGERS = 300, 800, 64, 6
+MOST_TESTED, MOST_SAMPLED, STRANGERS = 600, 2000, 12
 
 
 def outcome(classifier, items, strangers):
@@ -29,6 +29,14 @@ def outcome(classifier, items, strangers):
         100 * odd.mean(),
         100 * caught,
     ]
+
+
+def seconds(model, items):
+    model = replace(model, encoder=model.encoder.uncached())
+    list(model.predict(items[:: len(items) // 16]))  # Compiles the graphs.
+    start = time.perf_counter()
+    list(model.predict(items))
+    return time.perf_counter() - start
 
 
 def main():
@@ -58,12 +66,7 @@ def main():
         original, (expected, before) = classifier.model_, outcome(classifier, test, strangers)
         unlabelled, speed_up = sample(train, MOST_SAMPLED), 1.0
         if not classifier.accelerate(unlabelled).refusal:
-            times = []
-            for model in (original, classifier.model_):
-                start = time.perf_counter()
-                list(replace(model, encoder=model.encoder.uncached()).predict(test[:TIMED]))
-                times.append(time.perf_counter() - start)
-            speed_up = times[0] / times[1]
+            speed_up = seconds(original, test) / seconds(classifier.model_, test)
         predicted, after = outcome(classifier, test, strangers)
         results.append([np.log(speed_up), 100 * np.mean(predicted == expected), *before, *after])
         report(folder.name, len(unlabelled), results[-1])

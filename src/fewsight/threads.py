@@ -1,16 +1,30 @@
-"""Working ahead of a consumer on a pool of threads."""
+"""Sharing the cores: working ahead of a consumer, and keeping NumPy out of a runtime's way."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 from itertools import islice
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 In = TypeVar("In")
 Out = TypeVar("Out")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+_pools, _limiting = cache(ThreadpoolController), threading.Lock()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """After a product, BLAS's threads spin on the cores that the encoder needs next."""
+    with _limiting, _pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 def map_ahead(

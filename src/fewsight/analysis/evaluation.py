@@ -13,7 +13,6 @@ from fewsight.errors import FewsightError, listing
 from fewsight.items.item import Item, Label
 from fewsight.items.labels import Matcher, find_classes
 from fewsight.model.answers import Answer, Answerer
-from fewsight.model.fitting import short_digests
 from fewsight.model.model import Model
 from fewsight.progress import log, progress_bar
 
@@ -24,7 +23,7 @@ class Outcome:
     answer: Answer
     #: Whether the item is one of the model's own examples.
     seen: bool
-    #: The final views, kept for maps.
+    #: The final views, kept for maps. A fast model works out none, and gives its class scores.
     embedding: Array
 
 
@@ -33,9 +32,11 @@ def judge(answerer: Answerer, items: Sequence[Item]) -> list[Outcome]:
     with progress_bar("Evaluating", len(items)) as bar:
         for predictions in answerer.model.predict(items):
             batch, embeddings = predictions.batch, predictions.batch.embeddings
-            seen = np.isin(short_digests(embeddings), answerer.model.seen).tolist()
+            seen = answerer.model.has_seen(embeddings).tolist()
             absent = np.zeros((len(embeddings), answerer.model.encoder.width))
             final = np.hstack([embeddings.views.get(p, absent) for p in (IMAGE, TEXT)])
+            if answerer.model.shortcut:
+                final = np.log(predictions.probabilities + 1e-9)
             answers = answerer.answers(predictions)
             outcomes += map(Outcome, batch.items, answers, seen, final.astype(np.float16))
             bar.update(len(answers))

@@ -26,6 +26,8 @@ Views = dict[str, Array]
 ImageRunner = Callable[[Array, Array], list[Views]]
 
 RECENT_TEXTS = 4096
+#: A runner's later stages see few of its items, so it needs more of them to fill the cores.
+RUNNER_BATCHES = 4
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Pipeline:
         self._cut = 0
 
     def batches(self, items: Iterable[Item]) -> Iterator[Batch]:
-        size, start = self._encoder.hardware.batch_size, 0
+        size, start = self._encoder.hardware.batch_size * (RUNNER_BATCHES if self._runner else 1), 0
         for batch in batched(map_ahead(self._prepare, self._open_towers(items), size), size):
             self._cache.put(self._embed_texts(batch) | self._embed_images(batch))
             shapes = {name: v.shape for work in batch for name, v in work.views.items()}

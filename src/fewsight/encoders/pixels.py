@@ -9,6 +9,7 @@ from fewsight.embeddings import Array
 from fewsight.encoders.backbones import Backbone
 from fewsight.items.images import decode
 from fewsight.items.item import Picture
+from fewsight.threads import map_ahead
 
 # A JPEG is decoded at no less than this many times the input size.
 DECODE_MARGIN = 1.5
@@ -52,5 +53,7 @@ class Resizer:
 
 
 def shrink(pixels: Array, side: int) -> Array:
-    small = (Image.fromarray(p).resize((side, side), Image.Resampling.BICUBIC) for p in pixels)
-    return np.stack([np.asarray(image) for image in small])
+    def one(picture: Array) -> Array:
+        return np.asarray(Image.fromarray(picture).resize((side, side), Image.Resampling.BICUBIC))
+
+    return np.stack(list(map_ahead(one, pixels, len(pixels))))

@@ -1,6 +1,6 @@
 """The one operation that every head is made of."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +30,10 @@ class Affine:
     def __mul__(self, factor: float) -> "Affine":
         factor = float(factor)
         return Affine({name: w * factor for name, w in self.weights.items()}, self.bias * factor)
+
+    def reading(self, views: Container[str]) -> "Affine":
+        """The same scores from some of the views alone."""
+        return Affine({name: w for name, w in self.weights.items() if name in views}, self.bias)
 
     def tensors(self) -> dict[str, Array]:
         named = {**self.weights, "bias": self.bias}

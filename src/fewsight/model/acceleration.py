@@ -3,30 +3,24 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
 
 import numpy as np
 
 from fewsight.embeddings import IMAGE, Array, Embeddings
-from fewsight.encoders.pipeline import split_views
-from fewsight.encoders.pixels import Resizer, shrink
-from fewsight.encoders.views import middle_cuts
 from fewsight.errors import FewsightError
+from fewsight.heads.cascade import traded_away
 from fewsight.heads.estimate import wilson
-from fewsight.heads.exits import Student, set_lead, teach
 from fewsight.items.item import Item, Label
 from fewsight.model.model import Model
-from fewsight.model.shortcut import Shortcut, small_tower
+from fewsight.model.shortcut import Shortcut
+from fewsight.model.shortcut_fitting import fit_shortcut
 
-#: The sides tried for the first look, as shares of the backbone's own.
-SCALES = (1 / 2, 5 / 7)
-FEWEST_ITEMS, CHECKED_SHARE, TIMED_ITEMS = 100, 0.25, 128
-#: The disagreement that the exits may spend between them, and the agreement promised.
-BUDGET, AGREEMENT, CLASS_AGREEMENT = 0.007, 0.99, 0.95
-#: An exit before the last block knows a class only from the sample, which must hold this many.
-FEWEST_IN_CLASS = 5
+FEWEST_ITEMS, TIMED_ITEMS = 100, 192
+#: The shares of the items that tune the small tower and that check the result. The rest set exits.
+TUNED_SHARE, CHECKED_SHARE = 0.45, 0.25
+AGREEMENT = 0.99
 #: A smaller gain is not worth any disagreement.
-WORTHWHILE = 1.25
+WORTHWHILE = 1.15
 
 
 @dataclass(frozen=True)
@@ -56,14 +50,11 @@ def accelerate(model: Model, items: Sequence[Item]) -> tuple[Model, Verdict]:
             f"accelerate needs at least {FEWEST_ITEMS} different readable images, and got "
             f"{len(rows)}. A thousand is better."
         )
-    if not model.encoder.backbone.is_resizable:
-        return model, Verdict("only a ViT backbone can take a smaller picture")
-    checked, learnt = np.split(rows, [int(len(rows) * CHECKED_SHARE)])
-    sides = [round(scale * Resizer.of(model.encoder.backbone).width) for scale in SCALES]
-    plans = [
-        _plan(model, [items[row] for row in learnt], embeddings[learnt], side) for side in sides
-    ]
-    cost, shortcut = min(plans, key=lambda plan: plan[0])
+    if not model.encoder.backbone.is_resizable or model.encoder.runtime(IMAGE).depth == 1:
+        return model, Verdict("only a plain ViT backbone can take a smaller picture")
+    tuned, judging, checked = _split(rows, model.has_seen(embeddings[rows]))
+    learnt = np.r_[tuned, judging]
+    cost, shortcut = fit_shortcut(model, [items[r] for r in learnt], embeddings[learnt], len(tuned))
     if cost * WORTHWHILE > 1:
         return model, Verdict("too few of these items are easy enough for a first look to pay")
     fast = replace(model, shortcut=Shortcut.from_tensors(shortcut.tensors()))
@@ -71,39 +62,13 @@ def accelerate(model: Model, items: Sequence[Item]) -> tuple[Model, Verdict]:
     return (model if verdict.refusal else fast), verdict
 
 
-def _plan(model: Model, items: list[Item], full: Embeddings, side: int) -> tuple[float, Shortcut]:
-    """The cheapest set of exits at one size, and its cost as a share of the full model's."""
-    tower, resizer = small_tower(model.encoder, side), Resizer.of(model.encoder.backbone)
-    cheap, _ = model.encoder.embed(
-        [Item(item.image) for item in items],
-        runner=lambda pixels, _: split_views(tower.run(shrink(pixels, side))),
-    )
-    probabilities, unfamiliar = model.head.judge(full)
-    labels = probabilities.argmax(axis=1)
-    knows_all = np.bincount(labels, minlength=len(model.classes)).min() >= FEWEST_IN_CLASS
-    students: dict[int, Student] = {}
-    names: list[str] = []
-    for stop, percent in [*middle_cuts(tower.depth).items(), (tower.depth, None)]:
-        names = [v for v in cheap.views if v in names or percent is None or f"@{percent}." in v]
-        so_far = Embeddings({name: cheap.views[name] for name in names}, cheap.keys)
-        if (knows_all or percent is None) and (
-            student := teach(model.head.scores, full, so_far, ~unfamiliar)
-        ):
-            students[stop] = student
-
-    # Smaller matrices run a little less efficiently than their size suggests.
-    block_cost = 1.15 * (side / resizer.width) ** 2 / tower.depth
-    best = (1.0, Shortcut(side, {}))
-    for stops in (c for count in (1, 2, 3) for c in combinations(students, count)):
-        # Each item's chance of still being in the tower.
-        waiting, exits, cost, start = np.ones(len(labels)), {}, 0.0, 0
-        for stop in stops:
-            cost += waiting.mean() * (stop - start) * block_cost
-            exits[stop], leaving = set_lead(students[stop], waiting, labels, BUDGET / len(stops))
-            waiting, start = waiting * (1 - leaving * (1 - students[stop].wariness)), stop
-        cost += waiting.mean()
-        best = min(best, (cost, Shortcut(side, exits)), key=lambda plan: plan[0])
-    return best
+def _split(rows: Array, is_example: Array) -> tuple[Array, Array, Array]:
+    """The model's own examples look easier than new items, so they are the first to be tuned on."""
+    examples_first = rows[np.argsort(~is_example, kind="stable")]
+    tuned, rest = np.split(examples_first, [int(len(rows) * TUNED_SHARE)])
+    rest = np.random.default_rng(0).permutation(rest)
+    checked, judging = np.split(rest, [int(len(rows) * CHECKED_SHARE)])
+    return tuned, judging, checked
 
 
 def _check(model: Model, fast: Model, items: list[Item], embeddings: Embeddings) -> Verdict:
@@ -114,12 +79,11 @@ def _check(model: Model, fast: Model, items: list[Item], embeddings: Embeddings)
         for c in np.unique(expected)
     }
     speed_up = _seconds(model, items[:TIMED_ITEMS]) / _seconds(fast, items[:TIMED_ITEMS])
-    weak = [name for name, (s, n) in by_class.items() if wilson(s / n, n)[1] < CLASS_AGREEMENT]
     refusal = None
-    if wilson(float(same.mean()), len(same))[1] < AGREEMENT:
+    if len(weak := traded_away(expected, ~same)):
+        refusal = f"the first look was wrong too often on {model.classes[weak[0]]}"
+    elif wilson(float(same.mean()), len(same))[1] < AGREEMENT:
         refusal = "the first look disagreed with the model too often"
-    elif weak:
-        refusal = f"the first look was wrong too often on {weak[0]}"
     elif speed_up < WORTHWHILE:
         refusal = "the first look saved too little time"
     return Verdict(refusal, speed_up, by_class)

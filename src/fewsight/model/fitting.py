@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewsight.embeddings import Array, Embeddings
+from fewsight.embeddings import Array
 from fewsight.encoders.encoder import Encoder
 from fewsight.encoders.tokenizer import tokenizer_for
 from fewsight.errors import FewsightError, listing
@@ -16,7 +16,7 @@ from fewsight.items.labels import Matcher, find_classes
 from fewsight.limits import MAX_CLASSES
 from fewsight.methods import Auto, Method, ZeroShot
 from fewsight.methods.base import Task
-from fewsight.model.model import Model
+from fewsight.model.model import Model, short_digests
 from fewsight.progress import log
 
 
@@ -87,10 +87,6 @@ def fit_model(
 def wording(label: Label, description: str | None) -> str:
     """What the text encoder reads for a class."""
     return description or str(label).replace("_", " ")
-
-
-def short_digests(embeddings: Embeddings) -> Array:
-    return np.array([int(key[:15] or "0", 16) for key in embeddings.identities()], np.int64)
 
 
 def checked_classes(items: Sequence[Item], named: Mapping[Label, str | None]) -> list[Label]:

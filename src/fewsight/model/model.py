@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
-from fewsight.embeddings import IMAGE, TEXT, Array
+from fewsight.embeddings import IMAGE, TEXT, Array, Embeddings
 from fewsight.encoders.encoder import Encoder
 from fewsight.encoders.pipeline import Batch
 from fewsight.heads.affine import softmax
@@ -15,6 +16,7 @@ from fewsight.heads.estimate import Estimate
 from fewsight.heads.head import Head
 from fewsight.items.item import Item, Label
 from fewsight.model.shortcut import SCORES, Shortcut
+from fewsight.threads import one_blas_thread
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,10 @@ class Model:
         """What the examples had: images, texts or both. With no examples, images."""
         return [part for part in (IMAGE, TEXT) if part in self.head.held_out] or [IMAGE]
 
+    def has_seen(self, embeddings: Embeddings) -> Array:
+        """The mask of the items that were among the examples."""
+        return np.isin(short_digests(embeddings), self.seen)
+
     def warm_up(self) -> None:
         """Convert and compile now, so that the first real item does not wait for it."""
         for part in self.parts:
@@ -58,8 +64,13 @@ class Model:
     def predict(self, items: Iterable[Item]) -> Iterator[Predictions]:
         runner = partial(self.shortcut.run, self.encoder) if self.shortcut else None
         for batch in self.encoder.stream(items, runner):
-            probabilities, unfamiliar = self.head.judge(batch.embeddings)
+            with one_blas_thread():
+                probabilities, unfamiliar = self.head.judge(batch.embeddings)
             if (early := batch.embeddings.has(SCORES)).any():
                 probabilities[early] = softmax(batch.embeddings.views[SCORES][early])
                 unfamiliar[early] = False
             yield Predictions(batch, probabilities, unfamiliar)
+
+
+def short_digests(embeddings: Embeddings) -> Array:
+    return np.array([int(key[:15] or "0", 16) for key in embeddings.identities()], np.int64)

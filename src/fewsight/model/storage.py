@@ -19,7 +19,7 @@ from fewsight.heads.head import Head
 from fewsight.model.model import Model
 from fewsight.model.shortcut import Shortcut
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 _PLAIN_FIELDS = ("classes", "descriptions", "method", "settings", "counts", "history")
 

@@ -34,16 +34,19 @@ def seeded_epochs(first: int, last: int, seed: int) -> Iterator[tuple[int, np.ra
 def run_epoch(
     step: Step, batches: list[Array], optimiser: torch.optim.Optimizer, settings: Any, epoch: int
 ) -> Record:
-    (group,) = optimiser.param_groups
+    """A group of parameters with a `pace` learns at that multiple of the rate."""
+    parameters = [p for group in optimiser.param_groups for p in group["params"]]
     totals = np.zeros(3)
     for index, rows in enumerate(batches):
         progress = (epoch + (index + 0.5) / len(batches)) / settings.epochs
         peak, final = settings.learning_rate, settings.final_learning_rate
-        group["lr"] = learning_rate(peak, final, settings.warmup, progress)
+        rate = learning_rate(peak, final, settings.warmup, progress)
+        for group in optimiser.param_groups:
+            group["lr"] = rate * group.get("pace", 1)
         loss, right = step(rows)
         optimiser.zero_grad()
         loss.backward()
-        gradients = [p.grad for p in group["params"] if p.grad is not None]
+        gradients = [p.grad for p in parameters if p.grad is not None]
         norm = torch.nn.utils.get_total_norm(gradients)
         optimiser.step()
         totals += len(rows) * np.array([loss.item(), right.float().mean().item(), norm.item()])
@@ -51,4 +54,4 @@ def run_epoch(
         raise FewsightError("Training diverged. Lower it with --set learning_rate=…")
     means = (totals / sum(map(len, batches))).tolist()
     record = dict(zip(("loss", "accuracy", "gradient_norm"), means, strict=True))
-    return {"epoch": epoch + 1, **record, "learning_rate": group["lr"]}
+    return {"epoch": epoch + 1, **record, "learning_rate": rate}
