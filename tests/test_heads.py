@@ -12,6 +12,7 @@ from fewsight.heads.assemble import assemble
 from fewsight.heads.estimate import estimate, suspects, wilson
 from fewsight.heads.prototype import prototypes
 from fewsight.heads.ridge import ridge
+from fewsight.heads.suggestions import suggest
 
 BOTH = ("image", "text")
 
@@ -150,3 +151,10 @@ def test_misleading_names_give_no_confidence_about_a_part_that_no_example_had():
     examples = clusters([8] * 4)
     misled = head(replace(examples, names=np.roll(examples.names, 1, axis=0)))
     assert misled.judge(clusters([9] * 4, parts=("text",)).embeddings)[0].max() < 0.3
+
+
+def test_suggestions_favour_the_class_that_is_short_of_labels():
+    labelled, pool = clusters([6, 6, 6, 1]), clusters([100, 100, 100, 12], seed=1)
+    picks = suggest(pool.embeddings, labelled.embeddings, head(labelled), 6)
+    assert len(set(picks)) == 6
+    assert np.count_nonzero(pool.labels[picks] == 3) >= 2

@@ -4,7 +4,7 @@ import numpy as np
 
 from fewsight.embeddings import Embeddings
 from fewsight.heads.head import Head
-from fewsight.heads.suggestions import doubt, suggest
+from fewsight.heads.suggestions import suggest
 
 PAGE, SPOT_CHECKS = 12, 2
 
@@ -17,5 +17,4 @@ def next_page(
     random, rest = np.split(rng.permutation(len(pool)), [checks])
     if not len(rest):
         return [], random.tolist()
-    doubts = doubt(*head.judge(pool[rest])) if head and len(labelled) else np.ones(len(rest))
-    return rest[suggest(pool[rest], labelled, doubts, PAGE - checks)].tolist(), random.tolist()
+    return rest[suggest(pool[rest], labelled, head, PAGE - checks)].tolist(), random.tolist()
