@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import COLOURS, clusters, encoded, swatch, write_backbone
 
-from fewsight import Classifier, FewsightError, Item, Lora
+from fewsight import Classifier, FewsightError, Item, Linear, Lora
 from fewsight.embeddings import IMAGE, Embeddings, unit
 from fewsight.encoders.pixels import Resizer, shrink
 from fewsight.heads.affine import Affine
@@ -71,13 +71,27 @@ def test_where_it_cannot_gain_it_says_so(clock, model):
         classifier.accelerate(pictures([1]) * 50)
 
 
-def test_a_model_of_names_alone_is_accelerated_too(clock, tiny):
+@pytest.mark.parametrize("method", ["zero-shot", "prototype", Linear(augment="none")])
+def test_other_methods_are_accelerated_too(method, clock, colours, tiny):
     clock(2)
-    classifier = Classifier(list(COLOURS), backbone=tiny).fit()
+    examples = None if method == "zero-shot" else colours / "train"
+    classifier = Classifier(list(COLOURS), method=method, backbone=tiny).fit(examples)
     job = pictures(range(300, 310))
     expected = classifier.predict(job).tolist()
     assert classifier.accelerate(pictures(range(200, 240))).refusal is None
     assert classifier.predict(job).tolist() == expected
+
+
+def test_a_model_of_texts_still_marks_a_strange_text(clock, tiny):
+    clock(2)
+    texts = {name: [f"{name} {name} {name} {i}" for i in range(40)] for name in COLOURS}
+    examples = [Item(text=text, label=name) for name in COLOURS for text in texts[name][::4]]
+    classifier = Classifier(backbone=tiny).fit(examples)
+    pool = [Item(swatch(name, i), text) for name in COLOURS for i, text in enumerate(texts[name])]
+    assert classifier.accelerate(pool).refusal is None
+    job = [Item(swatch(name), f"{name} {name} ?!?!?! @@@@") for name in COLOURS]
+    assert left_early(classifier, job).any()
+    assert all(row["unfamiliar"] for row in classifier.predict_rows(job))
 
 
 @pytest.mark.parametrize("family", ["clip", "siglip"])

@@ -52,7 +52,7 @@ class Resizer:
         return np.asarray(image.resize((width, height), resample).crop(box))
 
 
-def shrink(pixels: Array, side: int) -> Array:
+def shrink(pixels: Array | list[Array], side: int) -> Array:
     def one(picture: Array) -> Array:
         return np.asarray(Image.fromarray(picture).resize((side, side), Image.Resampling.BICUBIC))
 

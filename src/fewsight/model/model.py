@@ -68,7 +68,8 @@ class Model:
                 probabilities, unfamiliar = self.head.judge(batch.embeddings)
             if (early := batch.embeddings.has(SCORES)).any():
                 probabilities[early] = softmax(batch.embeddings.views[SCORES][early])
-                unfamiliar[early] = False
+                # An exit vouches for the image. If the examples had none, the text still decides.
+                unfamiliar[early] &= IMAGE not in self.head.familiarity
             yield Predictions(batch, probabilities, unfamiliar)
 
 

@@ -1,8 +1,7 @@
 """Fitting a shortcut: tune a small tower on some items, then set its exits on others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -13,10 +12,11 @@ from fewsight.encoders.pixels import Resizer, shrink
 from fewsight.encoders.views import middle_cuts
 from fewsight.heads.cascade import plan
 from fewsight.heads.students import Lessons, teach
-from fewsight.items.item import Item, Picture
+from fewsight.items.item import Item
 from fewsight.model.model import Model
 from fewsight.model.shortcut import Shortcut
 from fewsight.progress import log
+from fewsight.threads import CORES, map_ahead
 
 #: The small tower's side, as a share of the backbone's own.
 SCALE = 1 / 2
@@ -70,22 +70,16 @@ def _pictures(
     from fewsight.tuning.augment import augment
 
     resizer = Resizer.of(model.encoder.backbone)
-    sources: list[Picture] = [item.image for item in items if item.image is not None]
+    sources = [item.image for item in items if item.image is not None]
+    images = list(map_ahead(lambda s: Image.fromarray(resizer(resizer.open(s))), sources, CORES))
 
-    def resized(row: int) -> Image.Image:
-        return Image.fromarray(resizer(resizer.open(sources[row])))
+    def copy(index: int) -> Image.Image:
+        image = images[rows[index]]
+        return ImageOps.mirror(image) if mirrored[index] else augment(image, resizer, "low", index)
 
-    def copies() -> Iterator[Image.Image]:
-        for index in range(len(items), len(rows)):
-            image = resized(rows[index])
-            yield (
-                ImageOps.mirror(image) if mirrored[index] else augment(image, resizer, "low", index)
-            )
-
-    side = round(SCALE * resizer.width)
-    images = chain(map(resized, range(len(items))), copies())
-    pixels = np.concatenate([shrink(np.asarray(image)[None], side) for image in images])
-    fresh, _ = model.encoder.uncached().embed(map(Item, copies()), len(rows) - len(items))
+    copies = [copy(index) for index in range(len(items), len(rows))]
+    pixels = shrink([np.asarray(image) for image in images + copies], round(SCALE * resizer.width))
+    fresh, _ = model.encoder.uncached().embed([Item(image) for image in copies])
     # A copy keeps its item's text, and its key, so that the two share a fold.
     views = Embeddings.join([full.only(IMAGE), fresh]).views | full[rows].only(TEXT).views
     return pixels, Embeddings(views, full.keys[rows])
