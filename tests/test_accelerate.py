@@ -82,6 +82,13 @@ def test_other_methods_are_accelerated_too(method, clock, colours, tiny):
     assert classifier.predict(job).tolist() == expected
 
 
+def test_a_check_on_the_models_own_examples_is_pointed_out(caplog, clock, tiny):
+    clock(2)
+    examples = pictures(range(200, 240))
+    Classifier(backbone=tiny).fit(examples, list(COLOURS) * 40).accelerate(examples)
+    assert "30 of the 30 items kept for the check are the model's own" in caplog.text
+
+
 def test_a_model_of_texts_still_marks_a_strange_text(clock, tiny):
     clock(2)
     texts = {name: [f"{name} {name} {name} {i}" for i in range(40)] for name in COLOURS}

@@ -14,6 +14,7 @@ from fewsight.items.item import Item, Label
 from fewsight.model.model import Model
 from fewsight.model.shortcut import Shortcut
 from fewsight.model.shortcut_fitting import fit_shortcut
+from fewsight.progress import log
 
 FEWEST_ITEMS, TIMED_ITEMS = 100, 192
 #: The shares of the items that tune the small tower and that check the result. The rest set exits.
@@ -53,6 +54,12 @@ def accelerate(model: Model, items: Sequence[Item]) -> tuple[Model, Verdict]:
     if not model.encoder.backbone.is_resizable or model.encoder.runtime(IMAGE).depth == 1:
         return model, Verdict("only a plain ViT backbone can take a smaller picture")
     tuned, judging, checked = _split(rows, model.has_seen(embeddings[rows]))
+    if examples := int(model.has_seen(embeddings[checked]).sum()):
+        log.warning(
+            "%d of the %d items kept for the check are the model's own examples, which look easier "
+            "than new ones. Give more new items for a check that you can rely on.",
+            *(examples, len(checked)),
+        )
     learnt = np.r_[tuned, judging]
     cost, shortcut = fit_shortcut(model, [items[r] for r in learnt], embeddings[learnt], len(tuned))
     if cost * WORTHWHILE > 1:
