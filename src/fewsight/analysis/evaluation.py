@@ -33,10 +33,11 @@ def judge(answerer: Answerer, items: Sequence[Item]) -> list[Outcome]:
         for predictions in answerer.model.predict(items):
             batch, embeddings = predictions.batch, predictions.batch.embeddings
             seen = answerer.model.has_seen(embeddings).tolist()
-            absent = np.zeros((len(embeddings), answerer.model.encoder.width))
-            final = np.hstack([embeddings.views.get(p, absent) for p in (IMAGE, TEXT)])
             if answerer.model.shortcut:
                 final = np.log(predictions.probabilities + 1e-9)
+            else:
+                absent = np.zeros((len(embeddings), answerer.model.encoder.width))
+                final = np.hstack([embeddings.views.get(p, absent) for p in (IMAGE, TEXT)])
             answers = answerer.answers(predictions)
             outcomes += map(Outcome, batch.items, answers, seen, final.astype(np.float16))
             bar.update(len(answers))

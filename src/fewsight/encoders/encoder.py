@@ -76,12 +76,12 @@ class Encoder:
             yield from Pipeline(self, cache, runner).batches(items)
 
     def embed(
-        self, items: Iterable[Item], total: int | None = None, runner: ImageRunner | None = None
+        self, items: Iterable[Item], total: int | None = None
     ) -> tuple[Embeddings, list[str | None]]:
         """Embed all the items, and give each one's error."""
         parts, errors = [], []
         with progress_bar("Embedding", len(items) if isinstance(items, Sequence) else total) as bar:
-            for batch in self.stream(items, runner):
+            for batch in self.stream(items):
                 parts.append(batch.embeddings)
                 errors += batch.errors
                 bar.update(len(batch.items))

@@ -146,11 +146,17 @@ class Pipeline:
         return {keys[text]: known[text] for text in missing}
 
 
-def split_views(outputs: Views) -> list[Views]:
-    """A runtime's outputs as the views of each item."""
+def unit_views(outputs: Views) -> Views:
+    """A runtime's outputs as views, with one row of length one per item."""
     views = {name: unit(values) for name, values in outputs.items() if name != "state"}
     if not all(np.isfinite(values).all() for values in views.values()):
         raise FewsightError(
             "The encoder gave values that are not numbers. Use --precision float32."
         )
+    return views
+
+
+def split_views(outputs: Views) -> list[Views]:
+    """A runtime's outputs as the views of each item."""
+    views = unit_views(outputs)
     return [dict(zip(views, row, strict=True)) for row in zip(*views.values(), strict=True)]

@@ -49,3 +49,9 @@ class Affine:
 def softmax(scores: Array) -> Array:
     shifted = np.exp(scores - scores.max(axis=-1, keepdims=True))
     return shifted / shifted.sum(axis=-1, keepdims=True)
+
+
+def leads(scores: Array) -> Array:
+    """How far each row's top class is ahead of the next."""
+    second, first = np.partition(scores, -2, axis=1)[:, -2:].T
+    return first - second

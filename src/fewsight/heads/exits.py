@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewsight.embeddings import IMAGE, TEXT, Array
-from fewsight.heads.affine import Affine
+from fewsight.heads.affine import Affine, leads
 
 #: The kinds of item that pass through an image tower.
 PICTURED = (IMAGE, "image+text")
@@ -41,8 +41,3 @@ class Exit:
 def by_kind(has_text: Array, values: list[Array]) -> Array:
     """Each item's row, from the values for the two pictured kinds."""
     return np.stack(values)[has_text.astype(int), np.arange(len(has_text))]
-
-
-def leads(scores: Array) -> Array:
-    second, first = np.partition(scores, -2, axis=1)[:, -2:].T
-    return first - second

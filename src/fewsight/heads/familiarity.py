@@ -16,9 +16,7 @@ MOST_LANDMARKS = 1024
 FOLDS = 16
 
 
-def fit_familiarity(
-    examples: Examples, views: list[str] | None = None, false_alarms: float = FALSE_ALARMS
-) -> Affine | None:
+def fit_familiarity(examples: Examples, views: list[str] | None = None) -> Affine | None:
     """Margins for one modality, or None where the examples are too few to set a limit."""
     folds = examples.folds(FOLDS)
     if len(folds) < 2:
@@ -31,9 +29,7 @@ def fit_familiarity(
     nearest = np.empty(len(examples))
     for fold in folds:
         nearest[fold] = (features[fold] @ _landmarks(examples, features, ~fold).T).max(axis=1)
-    limit = _low_end(
-        nearest[examples.testable] if examples.testable.any() else nearest, false_alarms
-    )
+    limit = _low_end(nearest[examples.testable] if examples.testable.any() else nearest)
 
     landmarks = _landmarks(examples, features, np.ones(len(examples), bool)) / len(names) ** 0.5
     edges = np.cumsum([examples.views[name].shape[1] for name in names])[:-1]
@@ -61,10 +57,10 @@ def _with_names(margins: Affine, examples: Examples) -> Affine:
     return Affine(weights, np.r_[margins.bias, np.full(bare.shape[1], -_low_end(fits))])
 
 
-def _low_end(values: Array, share: float = FALSE_ALARMS) -> float:
-    """The value that a new draw falls below with probability `share`."""
+def _low_end(values: Array) -> float:
+    """The value that a new draw falls below with probability `FALSE_ALARMS`."""
     values = np.sort(values)
-    rank = share * (len(values) + 1)
+    rank = FALSE_ALARMS * (len(values) + 1)
     if rank >= 1:
         return float(np.interp(rank - 1, np.arange(len(values)), values))
     # The lowest of so few values is still too high: go on down an exponential tail.

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fewsight.embeddings import IMAGE, TEXT, Array, Embeddings
-from fewsight.heads.affine import Affine
+from fewsight.heads.affine import Affine, leads
 from fewsight.heads.examples import Examples
-from fewsight.heads.exits import PICTURED, Exit, by_kind, leads
+from fewsight.heads.exits import PICTURED, Exit, by_kind
 from fewsight.heads.head import Head
 from fewsight.heads.ridge import ridge
 

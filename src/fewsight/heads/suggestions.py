@@ -8,6 +8,7 @@ Classes that are short of labels come first, so that rare ones are not left behi
 import numpy as np
 
 from fewsight.embeddings import Array, Embeddings, unit
+from fewsight.heads.affine import leads
 from fewsight.heads.head import Head
 
 #: Similarity falls by a factor e for each this much of cosine distance. Before there are guesses
@@ -23,8 +24,7 @@ def suggest(pool: Embeddings, labelled: Embeddings, head: Head | None, count: in
     features = _features(everything)
     if head and len(labelled):
         beliefs, reach = _beliefs(head, everything), REACH
-        second, first = np.sort(beliefs[:size], axis=1)[:, -2:].T
-        doubts = np.sqrt(1 - (first - second))
+        doubts = np.sqrt(1 - leads(beliefs[:size]))
     else:
         beliefs, reach = np.ones((len(everything), 1), np.float32), FIRST_REACH
         doubts = np.ones(size, np.float32)

@@ -53,8 +53,9 @@ def accelerate(model: Model, items: Sequence[Item]) -> tuple[Model, Verdict]:
         )
     if not model.encoder.backbone.is_resizable or model.encoder.runtime(IMAGE).depth == 1:
         return model, Verdict("only a plain ViT backbone can take a smaller picture")
-    tuned, judging, checked = _split(rows, model.has_seen(embeddings[rows]))
-    if examples := int(model.has_seen(embeddings[checked]).sum()):
+    is_example = model.has_seen(embeddings)
+    tuned, judging, checked = _split(rows, is_example[rows])
+    if examples := int(is_example[checked].sum()):
         log.warning(
             "%d of the %d items kept for the check are the model's own examples, which look easier "
             "than new ones. Give more new items for a check that you can rely on.",

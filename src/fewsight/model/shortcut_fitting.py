@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from fewsight.embeddings import IMAGE, TEXT, Array, Embeddings
-from fewsight.encoders.pipeline import split_views
+from fewsight.encoders.pipeline import unit_views
 from fewsight.encoders.pixels import Resizer, shrink
 from fewsight.encoders.views import middle_cuts
 from fewsight.heads.cascade import plan
@@ -48,8 +48,7 @@ def fit_shortcut(
     shortcut = Shortcut(pixels.shape[1], adapters, {})
 
     tower = shortcut.tower(model.encoder)
-    seen_small = split_views(tower.run(pixels))
-    cheap = {name: np.stack([each[name] for each in seen_small]) for name in seen_small[0]}
+    cheap = unit_views(tower.run(pixels))
     labels = model.head.judge(views)[0].argmax(axis=1)
     rarest = np.bincount(labels[: len(items)], minlength=len(model.classes)).min()
     early = middle_cuts(tower.depth) if rarest >= FEWEST_IN_CLASS else {}
